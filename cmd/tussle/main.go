@@ -1,0 +1,62 @@
+// Command tussle finds out who is fighting over a Kubernetes webhook configuration.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitDone    = 0
+	exitFinding = 1
+	exitFailed  = 2
+)
+
+// errFinding ends a command whose job was done and whose findings reached --fail-on.
+var errFinding = errors.New("a finding reached --fail-on")
+
+// app is what every command shares.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	switch err := a.root().ExecuteContext(ctx); {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errFinding):
+		return exitFinding
+	default:
+		_, _ = fmt.Fprintln(a.stderr, "tussle:", err)
+		return exitFailed
+	}
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "tussle",
+		Short:         "Find who is fighting over a Kubernetes webhook configuration, from audit logs",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	return root
+}

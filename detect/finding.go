@@ -1,0 +1,146 @@
+package detect
+
+import (
+	"strings"
+	"time"
+)
+
+// Kind names a sort of finding.
+type Kind string
+
+// The kinds of finding. SilentStream needs a wall clock, so a Detector's caller raises it.
+const (
+	Oscillation   Kind = "oscillation"
+	ConflictStorm Kind = "conflict-storm"
+	ApplyConflict Kind = "apply-conflict"
+	HotLoop       Kind = "hot-loop"
+	Lockout       Kind = "lockout"
+	Bypass        Kind = "bypass"
+	LockoutRisk   Kind = "lockout-risk"
+	Drift         Kind = "drift"
+	SilentStream  Kind = "silent-stream"
+)
+
+// Kinds lists every kind, the most harmful first.
+func Kinds() []Kind {
+	return []Kind{Lockout, Oscillation, Bypass, Drift, ApplyConflict, HotLoop, ConflictStorm, SilentStream, LockoutRisk}
+}
+
+// Status says whether a finding is still going on.
+type Status string
+
+// The statuses of a finding.
+const (
+	Firing   Status = "firing"
+	Resolved Status = "resolved"
+)
+
+// Basis says what a finding rests on.
+type Basis string
+
+// Bodies means that the objects themselves were seen; Metadata, only who asked for what and the answer.
+const (
+	Bodies   Basis = "bodies"
+	Metadata Basis = "metadata"
+)
+
+// Finding is one episode of trouble. Its strings quote the audit log, so they are untrusted text.
+type Finding struct {
+	ID       string   `json:"id"`
+	Kind     Kind     `json:"kind"`
+	Severity Severity `json:"severity"`
+	Status   Status   `json:"status"`
+	Basis    Basis    `json:"basis"`
+	Cluster  string   `json:"cluster"`
+	Object   Object   `json:"object,omitzero"`
+	Webhook  string   `json:"webhook,omitempty"`
+	CausedBy string   `json:"causedBy,omitempty"`
+	Summary  string   `json:"summary"`
+	// Details are further sentences: the cause, the victims, the write that set it off.
+	Details    []string  `json:"details,omitempty"`
+	FirstSeen  time.Time `json:"firstSeen"`
+	DetectedAt time.Time `json:"detectedAt"`
+	// LastSeen is the latest evidence. For an open drift or lockout-risk it follows the cluster's clock.
+	LastSeen   time.Time `json:"lastSeen"`
+	ResolvedAt time.Time `json:"resolvedAt,omitzero"`
+	Writers    []Party   `json:"writers"`
+	Fields     []Field   `json:"fields"`
+	Counts     Counts    `json:"counts"`
+	Evidence   []string  `json:"evidence"`
+	// Advice has one paragraph a line.
+	Advice string `json:"advice"`
+	// Command is a lockout's emergency command, quoted for a POSIX shell. Advice says what it costs.
+	Command string `json:"command,omitempty"`
+}
+
+// Object names a webhook configuration.
+type Object struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+}
+
+// Writer is an effective user together with a field manager.
+type Writer struct {
+	User    string `json:"user"`
+	Manager string `json:"manager"`
+	// Pod is the replica, where the log names it.
+	Pod string `json:"pod"`
+	// Address is set where only the source address tells replicas apart.
+	Address string `json:"address,omitempty"`
+	// Impersonator is the authenticated caller, when it acted as User.
+	Impersonator string `json:"impersonator,omitempty"`
+}
+
+// Party is a writer's share in a finding.
+type Party struct {
+	Writer
+	// Label is a short name that tells this party from the others of its finding.
+	Label     string `json:"label"`
+	Writes    int    `json:"writes"`
+	Conflicts int    `json:"conflicts"`
+}
+
+// Counts measures an episode.
+type Counts struct {
+	// Writes is the number of successful writes, no-ops included.
+	Writes    int `json:"writes"`
+	Conflicts int `json:"conflicts"`
+	// Reverts is the number of writes that took a change back or, without bodies, answered a rival.
+	Reverts int `json:"reverts,omitempty"`
+	NoOps   int `json:"noOps,omitempty"`
+	// Requests is the number of requests that a webhook's failed calls rejected or let through.
+	Requests int `json:"requests,omitempty"`
+}
+
+// Field is a contested part of a configuration, with the values seen in it.
+type Field struct {
+	Path   string  `json:"path"`
+	Values []Value `json:"values"`
+}
+
+// Value is one value of a field and who writes it. In JSON it is one string, "TEXT (set by WRITER)".
+// The terms of a selector or a list of rules are joined by TermSeparator.
+type Value struct {
+	Text   string
+	Writer string
+}
+
+// TermSeparator stands between the terms of a value, so that two values can be compared term by term.
+const TermSeparator = "; "
+
+const setBy = " (set by "
+
+// MarshalText writes the value's one-string form.
+func (v Value) MarshalText() ([]byte, error) {
+	// The last marker must be ours, whatever a client calls itself.
+	return []byte(v.Text + setBy + strings.ReplaceAll(v.Writer, "(set by ", "[set by ") + ")"), nil
+}
+
+// UnmarshalText reads what MarshalText wrote.
+func (v *Value) UnmarshalText(text []byte) error {
+	*v = Value{Text: string(text)}
+	if at := strings.LastIndex(v.Text, setBy); at >= 0 {
+		v.Text, v.Writer = v.Text[:at], strings.TrimSuffix(v.Text[at+len(setBy):], ")")
+	}
+	return nil
+}

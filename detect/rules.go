@@ -1,0 +1,150 @@
+package detect
+
+import (
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Rules holds the counts and periods that decide when a finding fires and resolves.
+type Rules struct {
+	Oscillation   OscillationRule `yaml:"oscillation"`
+	ConflictStorm StormRule       `yaml:"conflictStorm"`
+	HotLoop       LoopRule        `yaml:"hotLoop"`
+	Lockout       OutageRule      `yaml:"lockout"`
+	Bypass        OutageRule      `yaml:"bypass"`
+	Drift         DriftRules      `yaml:"drift"`
+	Resolve       ResolveRule     `yaml:"resolve"`
+}
+
+// OscillationRule fires when one field is taken back TakeBacks times within Window.
+type OscillationRule struct {
+	TakeBacks int           `yaml:"takeBacks"`
+	Window    time.Duration `yaml:"window"`
+	// Overwrite is how soon a new value must replace another writer's to count as taking it back.
+	Overwrite time.Duration `yaml:"overwrite"`
+	// Without bodies, one writer must follow another within AnswerWithin, Answers times,
+	// and in AnswerShare of its turns.
+	Answers      int           `yaml:"answers"`
+	AnswerWithin time.Duration `yaml:"answerWithin"`
+	AnswerShare  float64       `yaml:"answerShare"`
+}
+
+// StormRule fires on Conflicts responses of 409 within Window.
+type StormRule struct {
+	Conflicts int           `yaml:"conflicts"`
+	Window    time.Duration `yaml:"window"`
+}
+
+// LoopRule fires on Writes successful writes within Window that go on for at least For.
+type LoopRule struct {
+	Writes int           `yaml:"writes"`
+	Window time.Duration `yaml:"window"`
+	For    time.Duration `yaml:"for"`
+}
+
+// OutageRule fires on Requests failed calls over at least For, none more than MaxGap after the last.
+// MaxGap is also the least time that the finding takes to resolve.
+type OutageRule struct {
+	Requests int           `yaml:"requests"`
+	For      time.Duration `yaml:"for"`
+	MaxGap   time.Duration `yaml:"maxGap"`
+}
+
+// DriftRules fires when a declared value has differed from the live one for For.
+type DriftRules struct {
+	For time.Duration `yaml:"for"`
+	// Rules are added to the built-in ones. One with a built-in rule's name replaces it.
+	Rules []DriftRule `yaml:"rules"`
+}
+
+// DriftRule ties a field of a webhook to a field of another resource (Source) or to a literal (Value).
+type DriftRule struct {
+	Name   string      `yaml:"name"`
+	Source DriftSource `yaml:"source"`
+	Value  string      `yaml:"value"`
+	Target DriftTarget `yaml:"target"`
+	Advice string      `yaml:"advice"`
+}
+
+// DriftSource is the field that declares a value. Namespace and Name are optional.
+type DriftSource struct {
+	APIGroup  string `yaml:"apiGroup"`
+	Kind      string `yaml:"kind"`
+	Resource  string `yaml:"resource"`
+	Namespace string `yaml:"namespace"`
+	Name      string `yaml:"name"`
+	// Path is a JSONPath as kubectl takes it, such as .spec.failurePolicy.
+	Path string `yaml:"path"`
+}
+
+// DriftTarget is the field that should have the declared value. Without Kind it means a
+// configuration of either kind, and without Webhook each of its webhooks.
+type DriftTarget struct {
+	Kind    string `yaml:"kind"`
+	Name    string `yaml:"name"`
+	Webhook string `yaml:"webhook"`
+	Field   string `yaml:"field"`
+}
+
+// ResolveRule bounds the quiet time that resolves a finding, which is three times its longest gap.
+type ResolveRule struct {
+	Min time.Duration `yaml:"min"`
+	Max time.Duration `yaml:"max"`
+}
+
+// DefaultRules returns the rules that apply when nothing is set.
+func DefaultRules() Rules {
+	outage := OutageRule{Requests: 3, For: 2 * time.Minute, MaxGap: 20 * time.Minute}
+	return Rules{
+		Oscillation: OscillationRule{
+			TakeBacks: 5, Window: 6 * time.Hour, Overwrite: 5 * time.Minute,
+			Answers: 6, AnswerWithin: 5 * time.Second, AnswerShare: 0.8,
+		},
+		ConflictStorm: StormRule{Conflicts: 10, Window: 5 * time.Minute},
+		HotLoop:       LoopRule{Writes: 20, Window: 5 * time.Minute, For: time.Minute},
+		Lockout:       outage,
+		Bypass:        outage,
+		Drift:         DriftRules{For: 5 * time.Minute},
+		Resolve:       ResolveRule{Min: 10 * time.Minute, Max: 6 * time.Hour},
+	}
+}
+
+// Validate reports each setting that cannot work. Every message begins with the setting's key
+// and a colon, such as "drift.rules[0].target.name: ".
+func (r *Rules) Validate() error {
+	var problems []error
+	require := func(ok bool, key, want string) {
+		if !ok {
+			problems = append(problems, fmt.Errorf("%s: must be %s", key, want))
+		}
+	}
+	// A history holds a bounded number of writes, so a larger count could never be reached.
+	remembered := func(key string, n, least int) {
+		require(n >= least && n <= 100, key, fmt.Sprintf("between %d and 100", least))
+	}
+	period := func(key string, d time.Duration) { require(d > 0, key, "a period above zero, such as 5m") }
+
+	remembered("oscillation.takeBacks", r.Oscillation.TakeBacks, 2)
+	remembered("oscillation.answers", r.Oscillation.Answers, 2)
+	remembered("conflictStorm.conflicts", r.ConflictStorm.Conflicts, 1)
+	require(r.Oscillation.AnswerShare > 0 && r.Oscillation.AnswerShare <= 1, "oscillation.answerShare", "above 0 and at most 1")
+	require(r.HotLoop.Writes >= 2, "hotLoop.writes", "at least 2")
+	require(r.HotLoop.For <= r.HotLoop.Window, "hotLoop.for", "no longer than hotLoop.window")
+	require(r.Lockout.Requests >= 1, "lockout.requests", "at least 1")
+	require(r.Bypass.Requests >= 1, "bypass.requests", "at least 1")
+	require(r.Resolve.Max >= r.Resolve.Min, "resolve.max", "no shorter than resolve.min")
+	period("oscillation.window", r.Oscillation.Window)
+	period("oscillation.overwrite", r.Oscillation.Overwrite)
+	period("oscillation.answerWithin", r.Oscillation.AnswerWithin)
+	period("conflictStorm.window", r.ConflictStorm.Window)
+	period("hotLoop.window", r.HotLoop.Window)
+	period("hotLoop.for", r.HotLoop.For)
+	period("lockout.for", r.Lockout.For)
+	period("lockout.maxGap", r.Lockout.MaxGap)
+	period("bypass.for", r.Bypass.For)
+	period("bypass.maxGap", r.Bypass.MaxGap)
+	period("drift.for", r.Drift.For)
+	period("resolve.min", r.Resolve.Min)
+	return errors.Join(problems...)
+}
