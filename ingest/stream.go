@@ -1,0 +1,46 @@
+package ingest
+
+import "context"
+
+// Stream is a live source of audit records.
+type Stream interface {
+	// Run delivers records until ctx ends or the input does, and then returns nil. It retries what
+	// may pass, so an error is final. No call of the receiver is in progress once it has returned.
+	Run(ctx context.Context, to Receiver) error
+}
+
+// Receiver takes what a Stream reads. It is safe for concurrent use.
+type Receiver interface {
+	// Resume returns the Checkpoint of the lane's latest batch, or nil if there has been none.
+	Resume(lane string) []byte
+	// Deliver decodes a batch and returns what it held; the batch's memory may then be reused. It
+	// blocks while the receiver is busy, until ctx ends. After an error the batch may or may not have
+	// been taken, and is safe to deliver again. It works until Run returns, so a Stream can drain.
+	Deliver(ctx context.Context, batch Batch) (Tally, error)
+	// Health says that the stream is open and being read (nil), or why it is not just now.
+	Health(problem error)
+}
+
+// Batch is a run of messages from one lane. It may be empty, to move a checkpoint or report lag.
+type Batch struct {
+	// Lane names an ordered part of the stream, such as a file or a partition. One lane's batches
+	// are delivered one at a time. It is empty where there is no order, as among HTTP requests.
+	Lane     string
+	Messages []Message
+	// Checkpoint is what the Stream needs to go on after this batch. It becomes durable together
+	// with the batch's events. Nil leaves the lane's checkpoint as it is.
+	Checkpoint []byte
+	// Lag is how much of the lane waits behind this batch: messages in Kafka, bytes in a file.
+	Lag int64
+	// Await makes Deliver commit at once, and return only when the batch is durable.
+	Await bool
+	// Durable, if set, is called once the batch is durable. It must not block.
+	Durable func()
+}
+
+// Message is the input of one call of Decoder.Decode.
+type Message struct {
+	Data     []byte
+	Cluster  string
+	Position Position
+}
