@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"fmt"
-	"time"
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 )
@@ -37,32 +36,12 @@ func (p Position) String() string {
 	return fmt.Sprintf("%s, offset %d", p.Source, p.Offset)
 }
 
-// Problem is a record or a file that could not be read.
-type Problem struct {
-	Position Position
-	// Reason never quotes the record, which may hold secrets.
-	Reason string
-}
-
-// Span is the time that one cluster's records cover.
-type Span struct {
-	First, Last time.Time
-}
-
-// Tally says what was read.
-type Tally struct {
-	// Events counts audit events, skipped ones too.
-	Events int64
-	// Unreadable counts records that were cut beyond use, oversized or not audit events.
-	Unreadable int64
-	// Cut counts events that the platform cut short and whose beginning was salvaged.
-	Cut int64
-	// OtherRecords and OtherFiles count other logs that shared an export or a folder.
-	OtherRecords, OtherFiles int64
-	// Files and Bytes count the audit files that were read, and their uncompressed size.
-	Files, Bytes int64
-	// Spans holds each cluster's first and last time.
-	Spans map[string]Span
-	// Problems describes the first unreadable records.
-	Problems []Problem
+// after returns the position that follows some text. Without a line number p is the place of a
+// message, which all its records share.
+func (p Position) after(size, lines int) Position {
+	if p.Line > 0 {
+		p.Line += int64(lines)
+		p.Offset += int64(size)
+	}
+	return p
 }

@@ -1,0 +1,65 @@
+package ingest
+
+import (
+	"errors"
+	"io"
+	"slices"
+)
+
+// blockSize keeps a block in the cache of the core that read it.
+const blockSize = 256 << 10
+
+// block is a run of whole records and the buffer that they point into.
+type block struct {
+	buffer  []byte
+	records []record
+}
+
+// blockReader cuts a stream of text into blocks.
+type blockReader struct {
+	text io.Reader
+	splitter
+	// rest is the beginning of a record that the last block did not complete.
+	rest []byte
+	size int64
+	done bool
+	// refusal says why the text is not of any known layout.
+	refusal string
+}
+
+// next fills b with the next records, which may be none. A fault of the stream is its last record.
+func (r *blockReader) next(b *block) {
+	// Doubling keeps the cost of framing a long record again and again in proportion to its size.
+	size := min(max(blockSize, 2*len(r.rest)), len(r.rest)+maxRecord/4)
+	b.buffer = append(slices.Grow(b.buffer[:0], size), r.rest...)[:size]
+	b.records = b.records[:0]
+	n, err := readFull(r.text, b.buffer[len(r.rest):])
+	data := b.buffer[:len(r.rest)+n]
+	r.size, r.done = r.size+int64(n), err != nil
+	if r.framer == nil {
+		if r.framer, r.refusal = framerFor(data); r.framer == nil {
+			r.done = true
+			return
+		}
+	}
+	data = r.split(data, r.done, func(found record) { b.records = append(b.records, found) })
+	r.rest = append(r.rest[:0], data...)
+	if err != nil && !errors.Is(err, io.EOF) {
+		b.records = append(b.records, record{fault: readFault(err), at: r.at})
+	}
+}
+
+// stop ends the stream early, for a reason.
+func (r *blockReader) stop(b *block, reason string) {
+	r.done, b.records = true, append(b.records, record{fault: reason, at: r.at})
+}
+
+// readFull differs from io.ReadFull in that a short last block is not taken for a cut stream.
+func readFull(r io.Reader, buffer []byte) (n int, err error) {
+	for n < len(buffer) && err == nil {
+		var more int
+		more, err = r.Read(buffer[n:])
+		n += more
+	}
+	return n, err
+}

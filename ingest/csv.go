@@ -1,0 +1,111 @@
+package ingest
+
+import (
+	"bytes"
+	"encoding/csv"
+	"slices"
+)
+
+// csvFramer frames the rows of a query's result.
+type csvFramer struct {
+	separator rune
+	header    []string
+	columns   []member
+	// preamble counts the lines still to pass: any title, and the header.
+	preamble int
+}
+
+// findHeader looks in the first lines for one that names known columns, by any usual separator.
+func findHeader(head []byte) *csvFramer {
+	const maxTitleLines = 20
+	number := 0
+	for line := range bytes.Lines(head) {
+		if len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		if number++; number > maxTitleLines || bytes.Contains(line, []byte(`{"`)) || opensJSON(bytes.TrimSpace(line)) {
+			break
+		}
+		for _, separator := range ",;\t|" {
+			f := &csvFramer{separator: separator, preamble: number}
+			f.header, _ = f.parse(line) // a line that is not CSV has no columns
+			for _, name := range f.header {
+				f.columns = append(f.columns, columnNamed(name))
+			}
+			if isHeader(f.columns) {
+				return f
+			}
+		}
+	}
+	return nil
+}
+
+func isHeader(columns []member) bool {
+	roles := rolesOf(columns)
+	if len(columns) == 1 {
+		return slices.Contains([]string{"@message", "message", "log_s", "_raw"}, string(columns[0].key))
+	}
+	return roles.has(roleCarrier) && (roles.has(roleTime) || hasColumn(columns, "log_s") || hasColumn(columns, "_raw") || hasColumn(columns, "message")) ||
+		roles.isEvent() || roles.has(roleTime) && (hasColumn(columns, "@") || hasColumn(columns, "timegenerated")) || hasColumn(columns, "@message")
+}
+
+func (f *csvFramer) parse(row []byte) ([]string, error) {
+	reader := csv.NewReader(bytes.NewReader(bytes.TrimRight(row, " \r\n")))
+	reader.Comma, reader.TrimLeadingSpace = f.separator, f.separator != '\t'
+	return reader.Read()
+}
+
+// frame takes one line, unless it leaves a quote open and a later line closes it.
+func (f *csvFramer) frame(data []byte, atEnd bool) (int, record) {
+	if bytes.HasPrefix(data, utf8BOM) {
+		return len(utf8BOM), record{}
+	}
+	line := lineAt(data, atEnd)
+	switch {
+	case len(bytes.TrimSpace(line)) == 0:
+		return len(line), record{}
+	case f.preamble > 0:
+		f.preamble--
+		return len(line), record{}
+	case !opensQuote(line):
+		return len(line), record{text: line}
+	}
+	for end := len(line); end < largeValue; {
+		next := lineAt(data[end:], atEnd)
+		if len(next) == 0 && !atEnd {
+			return 0, record{}
+		}
+		if end += len(next); len(next) == 0 || opensQuote(next) {
+			if _, err := f.parse(data[:end]); err == nil {
+				return end, record{text: data[:end]}
+			}
+			break
+		}
+	}
+	return len(line), record{text: line}
+}
+
+func opensQuote(line []byte) bool { return bytes.Count(line, []byte(`"`))%2 == 1 }
+
+func (f *csvFramer) boundary([]byte) []byte { return newline }
+
+func (f *csvFramer) read(w *walker, row []byte, env envelope) content {
+	values, err := f.parse(row)
+	switch {
+	case err != nil:
+		w.tally.report(w.position(&env), "the row is cut short, or its quotes are not valid CSV")
+		return accounted
+	case !slices.ContainsFunc(values, func(v string) bool { return v != "" }), slices.Equal(values, f.header):
+		return accounted
+	case len(values) < len(f.columns) && slices.ContainsFunc(f.columns[len(values):], func(c member) bool { return c.role != roleUnknown }):
+		w.tally.report(w.position(&env), "the row has fewer cells than the header")
+		return accounted
+	}
+	for i, value := range values[:min(len(values), len(f.columns))] {
+		base := len(w.scratch)
+		w.scratch = appendQuoted(w.scratch, value)
+		w.members = append(w.members, member{key: f.columns[i].key, role: f.columns[i].role, value: w.scratch[base:]})
+	}
+	env.wrapped, env.copied = true, true
+	return w.row(w.members, env)
+}

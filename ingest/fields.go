@@ -1,0 +1,147 @@
+package ingest
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+)
+
+const truncatedAnnotation = "audit.k8s.io/truncated"
+
+// cutMarker is what EKS puts where it took a piece out of an event.
+var cutMarker = []byte("[Truncated...]")
+
+var lenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// isAbsent knows how JSON, CSV and the az command spell an empty cell.
+func isAbsent(value []byte) bool {
+	switch string(value) {
+	case "", "null", `""`, `"None"`, `"null"`:
+		return true
+	}
+	return false
+}
+
+func (w *walker) decodeMembers(event *Event, members []member) error {
+	truncated := false
+	for _, m := range members {
+		if m.role < roleAuditID || isAbsent(m.value) {
+			continue
+		}
+		switch m.role {
+		case roleRequestObject:
+			event.RequestObject = w.body(m.value)
+			truncated = truncated || event.RequestObject == nil
+		case roleResponseObject:
+			event.ResponseObject = w.body(m.value)
+			truncated = truncated || event.ResponseObject == nil
+		case roleReceivedTime:
+			event.RequestReceivedTimestamp.Time, _ = timeIn(m.value) // deliver fills in a zero time
+		default:
+			if event.set(m) != nil {
+				return fmt.Errorf("the event's %s has the wrong form", keysByRole[m.role][0])
+			}
+		}
+	}
+	event.fillIn()
+	if truncated {
+		event.markTruncated()
+	}
+	return nil
+}
+
+// body returns nil for a body that was cut, or replaced by a note as AKS does.
+func (w *walker) body(value []byte) *runtime.Unknown {
+	if value[0] == '"' {
+		value = bytes.TrimSpace(w.unquote(value))
+		if end, whole := skipValue(value, 0, 0); !whole || end < len(value) {
+			return nil
+		}
+	}
+	if !isContainer(value) || bytes.Contains(value, cutMarker) {
+		return nil
+	}
+	return &runtime.Unknown{Raw: value, ContentType: runtime.ContentTypeJSON}
+}
+
+func (e *Event) markTruncated() {
+	if e.Annotations == nil {
+		e.Annotations = map[string]string{}
+	}
+	e.Annotations[truncatedAnnotation] = "true"
+}
+
+func (e *Event) set(m member) error {
+	// A table holds objects as strings of JSON text, so both kinds of field are unquoted.
+	text := unquoted(m.value)
+	switch m.role {
+	case roleAuditID:
+		e.AuditID = types.UID(text)
+	case roleStage:
+		e.Stage = auditv1.Stage(text)
+	case roleRequestURI:
+		e.RequestURI = string(text)
+	case roleVerb:
+		e.Verb = string(text)
+	case roleUserAgent:
+		e.UserAgent = string(text)
+	case roleAPIVersion:
+		e.APIVersion = string(text)
+	case roleLevel, roleTrueLevel:
+		switch level := auditv1.Level(text); level {
+		case auditv1.LevelMetadata, auditv1.LevelRequest, auditv1.LevelRequestResponse:
+			e.Level = level
+		}
+	case roleUser:
+		return json.Unmarshal(text, &e.User, lenientJSON)
+	case roleImpersonatedUser:
+		return json.Unmarshal(text, &e.ImpersonatedUser, lenientJSON)
+	case roleAuthentication:
+		return json.Unmarshal(text, &e.AuthenticationMetadata, lenientJSON)
+	case roleSourceIPs:
+		return json.Unmarshal(text, &e.SourceIPs, lenientJSON)
+	case roleObjectRef:
+		return json.Unmarshal(text, &e.ObjectRef, lenientJSON)
+	case roleResponseStatus:
+		return json.Unmarshal(text, &e.ResponseStatus, lenientJSON)
+	case roleAnnotations:
+		return json.Unmarshal(text, &e.Annotations, lenientJSON)
+	}
+	return nil
+}
+
+// fillIn restores what exports leave out or rename.
+func (e *Event) fillIn() {
+	if e.Stage == "" {
+		e.Stage = auditv1.StageResponseComplete
+	}
+	if e.ObjectRef == nil {
+		e.ObjectRef = objectAtURI(e.RequestURI)
+	}
+	if e.Level == "" {
+		switch e.Level = auditv1.LevelMetadata; {
+		case e.ResponseObject != nil:
+			e.Level = auditv1.LevelRequestResponse
+		case e.RequestObject != nil:
+			e.Level = auditv1.LevelRequest
+		}
+	}
+	restoreDots(e.Annotations)
+	restoreDots(e.User.Extra)
+}
+
+// restoreDots undoes Elastic's renaming of keys. The domain in a key never has an underscore.
+func restoreDots[V any](m map[string]V) {
+	for key, value := range m {
+		if domain, name, ok := strings.Cut(key, "/"); ok && strings.Contains(domain, "_") {
+			delete(m, key)
+			m[strings.ReplaceAll(domain, "_", ".")+"/"+name] = value
+		}
+	}
+}

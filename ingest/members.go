@@ -1,0 +1,133 @@
+package ingest
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// member is a key of an object, or a column of a row, with its value as JSON text.
+type member struct {
+	key, value []byte
+	role       role
+	// cut is set on the last member of a broken object. Its value is all the remaining text.
+	cut bool
+}
+
+// appendMembers splits the object at the start of b, and reports its end as skipValue does.
+func appendMembers(members []member, b []byte) (_ []member, end int, whole bool) {
+	i := skipSpace(b, 1)
+	if i < len(b) && b[i] == '}' {
+		return members, i + 1, true
+	}
+	for {
+		keyEnd, start, ok := skipKey(b, i)
+		if !ok || start == len(b) {
+			return members, start, false
+		}
+		m := member{key: b[i+1 : keyEnd-1], role: roleOf(unquoted(b[i:keyEnd]))}
+		if i, ok = skipValue(b, start, 1); !ok {
+			m.value, m.cut = b[start:], true
+			return append(members, m), i, false
+		}
+		m.value = b[start:i]
+		members = append(members, m)
+		switch i = skipSpace(b, i); {
+		case i < len(b) && b[i] == ',':
+			i = skipSpace(b, i+1)
+		case i < len(b) && b[i] == '}':
+			return members, i + 1, true
+		default:
+			return members, i, false
+		}
+	}
+}
+
+// elements yields the whole values at the start of an array.
+func elements(array []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := skipSpace(array, 1); ; {
+			end, ok := skipValue(array, i, 1)
+			if !ok || !yield(array[i:end]) {
+				return
+			}
+			if i = skipSpace(array, end); i == len(array) || array[i] != ',' {
+				return
+			}
+			i = skipSpace(array, i+1)
+		}
+	}
+}
+
+// valueOf returns the first whole value that has the role, or nil.
+func valueOf(members []member, r role) []byte {
+	for i := range members {
+		if m := &members[i]; m.role == r && !m.cut {
+			return m.value
+		}
+	}
+	return nil
+}
+
+func startsWith(value []byte, c byte) bool { return len(value) > 0 && value[0] == c }
+
+func isContainer(value []byte) bool { return startsWith(value, '{') || startsWith(value, '[') }
+
+// unquoted returns the text of a JSON string, and any other value as it is.
+func unquoted(value []byte) []byte {
+	switch {
+	case len(value) < 2 || value[0] != '"':
+		return value
+	case bytes.IndexByte(value, '\\') < 0:
+		return value[1 : len(value)-1]
+	}
+	return appendUnquoted(nil, value)
+}
+
+// appendUnquoted appends as much of a JSON string as can be read: a cut one gives its beginning.
+func appendUnquoted(dst, value []byte) []byte {
+	dst, _ = jsontext.AppendUnquote(dst, value)
+	return dst
+}
+
+// appendQuoted appends text as a JSON string, replacing what is not UTF-8.
+func appendQuoted[Text []byte | string](dst []byte, text Text) []byte {
+	dst, _ = jsontext.AppendQuote(dst, text)
+	return dst
+}
+
+var nativeOpening = []byte(`{"kind":"Event","apiVersion":"audit.k8s.io`)
+
+// openingOf returns the bytes with which the siblings of a value most likely begin too: its
+// indentation if it has any, else its first key.
+func openingOf(value []byte) []byte {
+	head := value[:min(len(value), 128)]
+	quote, colon := bytes.IndexByte(head, '"'), bytes.IndexByte(head, ':')
+	switch {
+	case bytes.HasPrefix(value, nativeOpening):
+		return nativeOpening
+	case quote < 0 || !isContainer(value):
+		return []byte(`{"`)
+	case colon < quote || bytes.IndexByte(head[:quote], '\n') >= 0:
+		return head[:quote+1]
+	}
+	return head[:colon+1]
+}
+
+// nextSibling returns where reading can go on after the broken value at the start of b, or -1.
+func nextSibling(b []byte) int {
+	opening := openingOf(b)
+	distinct := len(opening) == len(nativeOpening) || bytes.IndexByte(opening, '\n') >= 0
+	for i := 1; i < len(b); i++ {
+		n := bytes.Index(b[i:], opening)
+		if n < 0 {
+			break
+		}
+		// After a colon it is more likely a part of the broken value.
+		if i += n; distinct || !bytes.HasSuffix(bytes.TrimRight(b[:i], " "), []byte(":")) {
+			return i
+		}
+	}
+	return -1
+}

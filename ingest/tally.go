@@ -1,0 +1,91 @@
+package ingest
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Problem is a record or a file that could not be read.
+type Problem struct {
+	Position Position
+	// Reason never quotes the record, which may hold secrets.
+	Reason string
+}
+
+// Span is the time that one cluster's records cover.
+type Span struct {
+	First, Last time.Time
+}
+
+// Tally says what was read.
+type Tally struct {
+	// Events counts audit events, skipped ones too.
+	Events int64
+	// Unreadable counts records that were cut beyond use, oversized or not audit events.
+	Unreadable int64
+	// Cut counts those of Events that the platform cut short and whose beginning was salvaged.
+	Cut int64
+	// OtherRecords and OtherFiles count other logs that shared an export or a folder.
+	OtherRecords, OtherFiles int64
+	// Files and Bytes count the audit files that were read, and their uncompressed size.
+	Files, Bytes int64
+	// Spans holds each cluster's first and last time.
+	Spans map[string]Span
+	// Scopes holds the account, resource group or project of each cluster whose envelope gave one.
+	Scopes map[string]string
+	// Problems describes the first unreadable records.
+	Problems []Problem
+}
+
+// Add adds other to t. The sum does not depend on the order of the terms.
+func (t *Tally) Add(other Tally) {
+	t.Events += other.Events
+	t.Unreadable += other.Unreadable
+	t.Cut += other.Cut
+	t.OtherRecords += other.OtherRecords
+	t.OtherFiles += other.OtherFiles
+	t.Files += other.Files
+	t.Bytes += other.Bytes
+	for cluster, span := range other.Spans {
+		t.cover(cluster, span.First)
+		t.cover(cluster, span.Last)
+	}
+	if t.Scopes == nil && len(other.Scopes) > 0 {
+		t.Scopes = map[string]string{}
+	}
+	maps.Copy(t.Scopes, other.Scopes)
+	if len(other.Problems) > 0 {
+		t.Problems = slices.Concat(t.Problems, other.Problems)
+		slices.SortStableFunc(t.Problems, func(a, b Problem) int {
+			return cmp.Or(cmp.Compare(a.Position.Source, b.Position.Source), cmp.Compare(a.Position.Offset, b.Position.Offset))
+		})
+		t.Problems = t.Problems[:min(len(t.Problems), maxProblems)]
+	}
+}
+
+func (t *Tally) cover(cluster string, at time.Time) {
+	span, known := t.Spans[cluster]
+	switch {
+	case !known:
+		span = Span{First: at, Last: at}
+	case at.After(span.Last):
+		span.Last = at
+	case at.Before(span.First):
+		span.First = at
+	default:
+		return
+	}
+	if t.Spans == nil {
+		t.Spans = map[string]Span{}
+	}
+	t.Spans[cluster] = span
+}
+
+func (t *Tally) report(at Position, reason string) {
+	t.Unreadable++
+	if len(t.Problems) < maxProblems {
+		t.Problems = append(t.Problems, Problem{Position: at, Reason: reason})
+	}
+}

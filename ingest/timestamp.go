@@ -1,0 +1,101 @@
+package ingest
+
+import (
+	"bytes"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var (
+	errNoTime        = errors.New("the event has no time")
+	errUnknownTime   = errors.New("the time is in an unknown spelling or has no seconds: export it as ISO 8601, like 2026-01-31T15:04:05Z")
+	errAmbiguousTime = errors.New("the date is ambiguous, since day and month could be swapped: export it as ISO 8601, like 2026-01-31T15:04:05Z")
+)
+
+// Layouts are a date and a clock, with commas and other filler taken out.
+var (
+	dateLayouts = []string{
+		"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2.1.2006", "2.1.06", "Jan 2 2006", "January 2 2006",
+		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "2-Jan-06", "Mon 2 Jan 2006",
+		"1/2/2006", "2/1/2006", "1/2/06", "2/1/06", "1-2-2006", "2-1-2006",
+	}
+	clockLayouts = []string{
+		" 15:04:05", " 3:04:05 PM", " 3:04:05 pm", " 15:04:05Z07:00", " 15:04:05 Z07:00", " 15:04:05Z0700", " 15:04:05 Z0700",
+		"T15:04:05", "T15:04:05Z0700",
+	}
+	timeFiller = strings.NewReplacer(", ", " ", " @ ", " ", " UTC", "", " GMT", "", "\u202f", " ", "\u00a0", " ")
+)
+
+// parseTime reads a time as logs, query tools and spreadsheets spell it. Without a zone it is UTC.
+func parseTime(text []byte) (time.Time, error) {
+	var at time.Time
+	if at.UnmarshalText(text) == nil && !at.IsZero() {
+		return at.UTC(), nil
+	}
+	const maxSpelling = 64
+	if len(text) > maxSpelling || !bytes.ContainsAny(text, "123456789") || bytes.HasPrefix(text, []byte("0001-")) {
+		return time.Time{}, errNoTime
+	}
+	spelled := strings.TrimSpace(string(text))
+	if !strings.Contains(spelled, ":") {
+		return parseEpoch(spelled)
+	}
+	// The Azure portal in US English. The locales that put the day first have no "AM" after a comma.
+	if at, err := time.Parse("1/2/2006, 3:04:05 PM", strings.ReplaceAll(spelled, "\u202f", " ")); err == nil {
+		return at, nil
+	}
+	return parseSpelled(timeFiller.Replace(spelled))
+}
+
+func parseSpelled(text string) (time.Time, error) {
+	var found time.Time
+	for _, clock := range clockLayouts {
+		for _, date := range dateLayouts {
+			switch at, err := time.Parse(date+clock, text); {
+			case err != nil:
+			case !found.IsZero() && !found.Equal(at):
+				return time.Time{}, errAmbiguousTime
+			default:
+				found = at
+			}
+		}
+		if !found.IsZero() {
+			return found.UTC(), nil
+		}
+	}
+	return found, errUnknownTime
+}
+
+// parseEpoch tells seconds from milli-, micro- and nanoseconds by the number of digits, which
+// holds from 2001 to 2286.
+func parseEpoch(text string) (time.Time, error) {
+	const nanoDigits = 19
+	whole, fraction, _ := strings.Cut(text, ".")
+	if n := len(whole); n == 10 || n == 13 || n == 16 || n == nanoDigits {
+		digits := (whole + fraction + "000000000")[:nanoDigits]
+		if nanos, err := strconv.ParseInt(digits, 10, 64); err == nil && nanos > 0 {
+			return time.Unix(0, nanos).UTC(), nil
+		}
+	}
+	return time.Time{}, errUnknownTime
+}
+
+// timeIn reads an envelope's time: a JSON value, or one of the first words of a line's prefix.
+func timeIn(value []byte) (time.Time, error) {
+	const maxPrefix = 256
+	value = unquoted(value[:min(len(value), maxPrefix)])
+	at, err := parseTime(value)
+	if err == nil {
+		return at, nil
+	}
+	for word := range bytes.FieldsSeq(value) {
+		if word = bytes.Trim(word, "[],"); len(word) >= len("1700000000") && isDigit(word[0]) {
+			if at, err := parseTime(word); err == nil {
+				return at, nil
+			}
+		}
+	}
+	return at, err
+}

@@ -1,0 +1,167 @@
+package ingest
+
+import "bytes"
+
+// This file is the one mechanism behind every envelope: follow the carriers inwards, through
+// objects, arrays and strings, gathering the time and the cluster, until an event appears.
+
+// value reads the JSON value at the start of b, and returns how many bytes it took.
+func (w *walker) value(b []byte, env envelope) (int, content) {
+	if env.depth++; env.depth > maxWrappers {
+		w.tally.report(w.position(&env), reasonTooDeep)
+		return len(b), accounted
+	}
+	members, scratch := len(w.members), len(w.scratch)
+	end, found := w.dispatch(b, env)
+	w.members, w.scratch = w.members[:members], w.scratch[:scratch]
+	return end, found
+}
+
+func (w *walker) dispatch(b []byte, env envelope) (int, content) {
+	switch b[0] {
+	case '{':
+		members, end, whole := w.split(b)
+		if !whole {
+			return w.brokenObject(b, env)
+		}
+		return end, w.object(members, env)
+	case '[':
+		return w.array(b, env)
+	}
+	end, whole := skipValue(b, 0, 0)
+	switch {
+	case b[0] == '"':
+		return end, w.quoted(b[:end], env)
+	case !whole:
+		return brokenEnd(b), nothingKnown
+	}
+	return end, nothingKnown
+}
+
+func (w *walker) quoted(value []byte, env envelope) content {
+	if len(value) > 2 && w.skip(value[1:len(value)-1], quotedSpelling, &env) {
+		return accounted
+	}
+	env.copied = true
+	return w.text(w.unquote(value), env)
+}
+
+func (w *walker) object(members []member, env envelope) content {
+	roles := rolesOf(members)
+	w.absorb(members, &env)
+	if roles.has(roleGKEEntry) {
+		return w.gkeEntry(members, env)
+	}
+	// A carrier comes first: beside the raw text, a shipper's parsed copy is the lesser source.
+	found := w.carried(members, env)
+	switch {
+	case found == accounted:
+		return accounted
+	case roles.isEvent():
+		return w.event(members, env)
+	case w.searched(members, env) == accounted:
+		return accounted
+	case !roles.has(roleCarrier) && isAKSAudit(valueOf(members, roleLogKind)):
+		return w.reject(&env, lacksColumn("log_s"))
+	case roles.has(roleLogKind), roles.has(roleCarrier) && roles.has(roleTime):
+		return otherLog
+	}
+	return found
+}
+
+func (w *walker) carried(members []member, env envelope) content {
+	env.wrapped = true
+	best := nothingKnown
+	for i := 0; i < len(members) && best != accounted; i++ {
+		switch m := &members[i]; m.role {
+		case roleCarrier:
+			best = max(best, w.inside(m, env))
+		case roleOTLPValue:
+			best = max(best, w.otlpObject(m.value, env))
+		}
+	}
+	return best
+}
+
+// searched looks under the keys that the table does not know.
+func (w *walker) searched(members []member, env envelope) content {
+	env.wrapped = true
+	for i := range members {
+		m := &members[i]
+		if m.role < roleAuditID && m.role != roleCarrier && mentionsEvent(m.value) && w.inside(m, env) == accounted {
+			return accounted
+		}
+	}
+	return nothingKnown
+}
+
+func mentionsEvent(value []byte) bool {
+	return bytes.Contains(value, []byte("auditID")) || bytes.Contains(value, []byte("AuditId")) ||
+		bytes.Contains(value, []byte("protoPayload"))
+}
+
+func (w *walker) inside(m *member, env envelope) content {
+	if startsWith(m.value, '"') && !m.cut {
+		// The string's end is known, which spares a pass over the whole event.
+		env.depth++
+		return w.quoted(m.value, env)
+	}
+	_, found := w.value(m.value, env)
+	return found
+}
+
+func (w *walker) array(b []byte, env envelope) (int, content) {
+	if cells, end, ok := w.cells(b, &env); ok {
+		return end, w.row(cells, env)
+	}
+	faults := w.tally.Unreadable
+	for i := 1; ; {
+		for i = skipSpace(b, i); i < len(b) && b[i] == ','; {
+			i = skipSpace(b, i+1)
+		}
+		if i == len(b) {
+			return i, w.reportBreak(faults, &env)
+		}
+		if b[i] == ']' {
+			return i + 1, accounted
+		}
+		w.locate(b[i:], &env)
+		size, found := w.value(b[i:], env)
+		w.settle(found, &env)
+		i += size
+	}
+}
+
+// brokenObject reads what is left of an object that is cut or corrupt.
+func (w *walker) brokenObject(b []byte, env envelope) (int, content) {
+	b = b[:brokenEnd(b)]
+	members, _, _ := w.split(b)
+	switch roles := rolesOf(members); {
+	case roles.isEvent():
+		w.absorb(members, &env)
+		return len(b), w.cutEvent(b, members, env)
+	case roles.has(roleGKEEntry), bytes.HasPrefix(b, nativeOpening):
+		return len(b), w.reject(&env, reasonBroken)
+	}
+	faults := w.tally.Unreadable
+	if found := w.object(members, env); found != accounted && env.copied {
+		// Another program's log need not be JSON.
+		return len(b), found
+	}
+	return len(b), w.reportBreak(faults, &env)
+}
+
+func brokenEnd(b []byte) int {
+	if next := nextSibling(b); next > 0 {
+		return next
+	}
+	return len(b)
+}
+
+// reportBreak reports a broken wrapper, unless the break was reported further in.
+func (w *walker) reportBreak(faultsBefore int64, env *envelope) content {
+	if w.tally.Unreadable == faultsBefore {
+		w.tally.report(w.position(env), reasonBroken)
+	}
+	return accounted
+}
