@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"slices"
@@ -18,6 +19,8 @@ type block struct {
 // blockReader cuts a stream of text into blocks.
 type blockReader struct {
 	text io.Reader
+	// live is set if a block must not wait until it is full.
+	live bool
 	splitter
 	// rest is the beginning of a record that the last block did not complete.
 	rest []byte
@@ -33,7 +36,7 @@ func (r *blockReader) next(b *block) {
 	size := min(max(blockSize, 2*len(r.rest)), len(r.rest)+maxRecord/4)
 	b.buffer = append(slices.Grow(b.buffer[:0], size), r.rest...)[:size]
 	b.records = b.records[:0]
-	n, err := readFull(r.text, b.buffer[len(r.rest):])
+	n, err := r.fill(b.buffer[len(r.rest):])
 	data := b.buffer[:len(r.rest)+n]
 	r.size, r.done = r.size+int64(n), err != nil
 	if r.framer == nil {
@@ -54,12 +57,23 @@ func (r *blockReader) stop(b *block, reason string) {
 	r.done, b.records = true, append(b.records, record{fault: reason, at: r.at})
 }
 
-// readFull differs from io.ReadFull in that a short last block is not taken for a cut stream.
-func readFull(r io.Reader, buffer []byte) (n int, err error) {
+// fill differs from io.ReadFull in that a short last block is not taken for a cut stream.
+func (r *blockReader) fill(buffer []byte) (n int, err error) {
 	for n < len(buffer) && err == nil {
 		var more int
-		more, err = r.Read(buffer[n:])
-		n += more
+		more, err = r.text.Read(buffer[n:])
+		if n += more; r.live && (r.framer != nil || showsLayout(buffer[:n])) {
+			break
+		}
 	}
 	return n, err
+}
+
+// showsLayout reports whether the beginning of a live stream is enough to choose a framer.
+func showsLayout(head []byte) bool {
+	f, _ := framerFor(head)
+	if _, isDefault := f.(*jsonFramer); isDefault {
+		return bytes.Contains(head, []byte(`{"`)) || mentionsEvent(head) || bytes.Contains(head, legacyMark)
+	}
+	return bytes.HasSuffix(head, newline)
 }

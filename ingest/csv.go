@@ -8,9 +8,10 @@ import (
 
 // csvFramer frames the rows of a query's result.
 type csvFramer struct {
-	separator rune
-	header    []string
-	columns   []member
+	separator  rune
+	headerLine []byte
+	header     []string
+	columns    []member
 	// preamble counts the lines still to pass: any title, and the header.
 	preamble int
 }
@@ -27,7 +28,7 @@ func findHeader(head []byte) *csvFramer {
 			break
 		}
 		for _, separator := range ",;\t|" {
-			f := &csvFramer{separator: separator, preamble: number}
+			f := &csvFramer{separator: separator, headerLine: bytes.Clone(line), preamble: number}
 			f.header, _ = f.parse(line) // a line that is not CSV has no columns
 			for _, name := range f.header {
 				f.columns = append(f.columns, columnNamed(name))
@@ -88,6 +89,8 @@ func (f *csvFramer) frame(data []byte, atEnd bool) (int, record) {
 func opensQuote(line []byte) bool { return bytes.Count(line, []byte(`"`))%2 == 1 }
 
 func (f *csvFramer) boundary([]byte) []byte { return newline }
+
+func (f *csvFramer) preface() []byte { return f.headerLine }
 
 func (f *csvFramer) read(w *walker, row []byte, env envelope) content {
 	values, err := f.parse(row)

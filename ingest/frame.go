@@ -20,6 +20,8 @@ type framer interface {
 	frame(data []byte, atEnd bool) (int, record)
 	// boundary returns the bytes before which framing can go on, when data is too large a record.
 	boundary(data []byte) []byte
+	// preface returns what must stand before records for their layout to be recognised again.
+	preface() []byte
 	// read hands a record to the walker. It may run concurrently with any other call.
 	read(w *walker, text []byte, env envelope) content
 }

@@ -179,3 +179,5 @@ func (f *jsonFramer) boundary(data []byte) []byte {
 	}
 	return openingOf(data)
 }
+
+func (f *jsonFramer) preface() []byte { return nil }

@@ -46,6 +46,8 @@ func (yamlFramer) boundary(data []byte) []byte {
 	return []byte("\n---")
 }
 
+func (yamlFramer) preface() []byte { return nil }
+
 func (yamlFramer) read(w *walker, document []byte, env envelope) content {
 	converted, err := yaml.YAMLToJSON(document)
 	if err != nil {

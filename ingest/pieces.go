@@ -1,0 +1,71 @@
+package ingest
+
+import (
+	"bytes"
+	"io"
+)
+
+// readPieces cuts a live stream, in any form, into texts that Decode accepts by themselves. It
+// emits the records that are complete as soon as a read returns, and the texts may be kept. What
+// cannot be framed goes to skipped. It returns nil at the end of the stream, or emit's error.
+func readPieces(r io.Reader, source string, emit func(text []byte, at Position) error, skipped func(Problem)) error {
+	start := Position{Source: source, Line: 1}
+	text, err := unpack(r)
+	if err != nil {
+		skipped(Problem{Position: start, Reason: readFault(err)})
+		return nil
+	}
+	defer text.close()
+	reader := blockReader{text: text, live: true, splitter: splitter{at: start}}
+	for b := new(block); !reader.done; {
+		reader.next(b)
+		if err := emitBlock(reader.framer, b.records, emit, skipped); err != nil {
+			return err
+		}
+	}
+	if reader.refusal != "" {
+		skipped(Problem{Position: start, Reason: reader.refusal})
+	}
+	return nil
+}
+
+// emitBlock joins records for as long as their line numbers come out right.
+func emitBlock(f framer, records []record, emit func([]byte, Position) error, skipped func(Problem)) error {
+	for len(records) > 0 {
+		first := records[0]
+		if first.fault != "" {
+			skipped(Problem{Position: first.at, Reason: first.fault})
+			records = records[1:]
+			continue
+		}
+		piece := bytes.Clone(f.preface())
+		at := first.at.after(-len(piece), -bytes.Count(piece, newline))
+		at.Line, at.Offset = max(at.Line, 1), max(at.Offset, 0)
+		for line := first.at.Line; len(records) > 0 && records[0].fault == "" && records[0].at.Line == line; records = records[1:] {
+			size := len(piece)
+			piece = appendRewrapped(piece, records[0])
+			line += int64(bytes.Count(piece[size:], newline))
+		}
+		if err := emit(piece, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendRewrapped puts an element of a streamed document back into the objects that it came from.
+func appendRewrapped(dst []byte, r record) []byte {
+	for _, header := range r.headers {
+		dst = append(dst, '{')
+		for _, m := range header {
+			dst = append(append(append(appendQuoted(dst, keysByRole[m.role][0]), ':'), m.value...), ',')
+		}
+		dst = append(dst, `"items":[`...)
+	}
+	dst = append(dst, r.text...)
+	dst = append(dst, bytes.Repeat([]byte("]}"), len(r.headers))...)
+	if !bytes.HasSuffix(dst, newline) {
+		dst = append(dst, '\n')
+	}
+	return dst
+}
