@@ -1,0 +1,155 @@
+package ingest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/rs/zerolog"
+)
+
+// numberedEvent is an event whose audit ID is n, and whose time grows with it.
+func numberedEvent(n int) string {
+	at := time.Date(2026, 1, 2, 0, 0, n, 0, time.UTC).Format("2006-01-02T15:04:05.000000Z")
+	return fmt.Sprintf(`{"kind":"Event","apiVersion":"audit.k8s.io/v1","level":"Metadata","auditID":"%d","stage":"ResponseComplete",`+
+		`"requestURI":"/api/v1/nodes","verb":"create","user":{"username":"u"},"requestReceivedTimestamp":%q,"stageTimestamp":%q}`, n, at, at)
+}
+
+// laneReceiver decodes one lane, and keeps its checkpoint.
+type laneReceiver struct {
+	numbers    []int
+	positions  []Position
+	tally      Tally
+	checkpoint []byte
+	health     error
+	failure    error
+}
+
+func (r *laneReceiver) Resume(string) []byte { return r.checkpoint }
+func (r *laneReceiver) Health(problem error) { r.health = problem }
+
+func (r *laneReceiver) Deliver(_ context.Context, batch Batch) (tally Tally, err error) {
+	if r.failure != nil {
+		return tally, r.failure
+	}
+	for _, m := range batch.Messages {
+		tally.Add(NewDecoder(Options{}).Decode(m.Data, m.Cluster, m.Position, func(e *Event) {
+			n, _ := strconv.Atoi(string(e.AuditID))
+			r.numbers, r.positions = append(r.numbers, n), append(r.positions, e.Position)
+		}))
+	}
+	r.tally.Add(tally)
+	r.checkpoint = batch.Checkpoint
+	return tally, nil
+}
+
+// followRig is a log, its writer and rotator, and a Follower that can be stopped and started.
+type followRig struct {
+	laneReceiver
+	t       *testing.T
+	path    string
+	writer  *os.File
+	written []int
+	log     bytes.Buffer
+	stop    func()
+}
+
+func withFollowRig(t *testing.T, play func(r *followRig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &followRig{t: t, path: filepath.Join(t.TempDir(), "audit.log"), stop: func() {}}
+		r.reopen()
+		defer func() { r.stop(); r.must(r.writer.Close()) }()
+		play(r)
+	})
+}
+
+func (r *followRig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *followRig) start() {
+	r.stop()
+	ctx, cancel := context.WithCancel(r.t.Context())
+	ended := make(chan error)
+	go func() {
+		ended <- (&Follower{Path: r.path, Log: zerolog.New(&r.log).Level(zerolog.WarnLevel)}).Run(ctx, r)
+	}()
+	r.stop = func() { cancel(); r.must(<-ended); r.stop = func() {} }
+	r.settle()
+}
+
+// settle lets the bubble's clock pass a few polls.
+func (r *followRig) settle() {
+	time.Sleep(3 * followPoll)
+	synctest.Wait()
+}
+
+// reopen starts a new log. Like the apiserver, the writer does not open it for appending.
+func (r *followRig) reopen() {
+	_ = r.writer.Close()
+	var err error
+	r.writer, err = os.Create(r.path)
+	r.must(err)
+}
+
+func (r *followRig) text(text string) {
+	_, err := r.writer.WriteString(text)
+	r.must(err)
+}
+
+func (r *followRig) nextEvent() string {
+	r.written = append(r.written, len(r.written)+1)
+	return numberedEvent(len(r.written))
+}
+
+func (r *followRig) write(events int) {
+	for range events {
+		r.text(r.nextEvent() + "\n")
+	}
+}
+
+func (r *followRig) beside(name string) string { return filepath.Join(filepath.Dir(r.path), name) }
+
+func (r *followRig) rename(name string) {
+	r.must(os.Rename(r.path, r.beside(name)))
+	r.reopen()
+}
+
+func (r *followRig) copyTruncate(name string) {
+	text, err := os.ReadFile(r.path)
+	r.must(errors.Join(err, os.WriteFile(r.beside(name), text, 0o600), os.Truncate(r.path, 0)))
+}
+
+func (r *followRig) compress(name string) {
+	text, err := os.ReadFile(r.beside(name))
+	r.must(errors.Join(err, os.WriteFile(r.beside(name+".gz"), []byte(gzipText(r.t, string(text))), 0o600), os.Remove(r.beside(name))))
+}
+
+// want checks that exactly these events have arrived, in order, and with so much trouble.
+func (r *followRig) want(numbers []int, unreadable int64, warnings int) {
+	r.t.Helper()
+	r.settle()
+	if diff := cmp.Diff(numbers, r.numbers, cmpopts.EquateEmpty()); diff != "" {
+		r.t.Errorf("events (-want +got):\n%s", diff)
+	}
+	if r.tally.Unreadable != unreadable || bytes.Count(r.log.Bytes(), []byte("\n")) != warnings {
+		r.t.Errorf("want %d unreadable and %d warnings, got %v and %q", unreadable, warnings, r.tally.Problems, &r.log)
+	}
+}
+
+func (r *followRig) wantAll() {
+	r.t.Helper()
+	r.want(r.written, 0, 0)
+}

@@ -1,0 +1,102 @@
+package ingest
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"testing/synctest"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/text/encoding/unicode"
+)
+
+func indentJSON(t *testing.T, text string) string {
+	t.Helper()
+	var out bytes.Buffer
+	if err := json.Indent(&out, []byte(text), "", "  "); err != nil {
+		t.Fatal(err)
+	}
+	return out.String() + "\n"
+}
+
+func TestPipeReadsWhatScanReads(t *testing.T) {
+	one, two := numberedEvent(1), numberedEvent(2)
+	lines := one + "\n" + two
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(lines)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cell := strings.NewReplacer(`"`, `""`).Replace
+	for name, input := range map[string]string{
+		"lines":            lines,
+		"Windows":          "\ufeff" + one + "\r\n\r\n" + two + "\r\n",
+		"UTF-16":           wide,
+		"gzip":             gzipText(t, lines),
+		"indented objects": indentJSON(t, one) + indentJSON(t, two),
+		"indented list":    indentJSON(t, eventListOf(one, two)),
+		"indented array":   indentJSON(t, "["+one+","+two+"]"),
+		"array in lines":   "[" + one + ",\n" + two + "]",
+		"table":            "@message\n\"" + cell(one) + "\"\n\"" + cell(two) + "\"\n",
+	} {
+		for _, reader := range []io.Reader{strings.NewReader(input), iotest.OneByteReader(strings.NewReader(input))} {
+			var to laneReceiver
+			err := (&Pipe{Name: "stdin", Reader: reader}).Run(t.Context(), &to)
+			if err != nil || !slices.Equal(to.numbers, []int{1, 2}) || to.tally.Unreadable > 0 {
+				t.Errorf("%s from a %T: %v, %v, %v", name, reader, to.numbers, to.tally.Problems, err)
+			}
+		}
+	}
+}
+
+func TestPipeDeliversAtOnceAndStopsWhileSilent(t *testing.T) {
+	for _, record := range []string{numberedEvent(1) + "\n", indentJSON(t, numberedEvent(1))} {
+		synctest.Test(t, func(t *testing.T) {
+			out, in := io.Pipe()
+			defer in.CloseWithError(nil)
+			ctx, stop := context.WithCancel(t.Context())
+			var to laneReceiver
+			ended := make(chan error)
+			go func() { ended <- (&Pipe{Name: "stdin", Reader: out}).Run(ctx, &to) }()
+			_, err := io.WriteString(in, record+record[:20])
+			synctest.Wait()
+			if err != nil || len(to.numbers) != 1 {
+				t.Errorf("delivered %v of %q: %v", to.numbers, record, err)
+			}
+			stop()
+			if err := <-ended; err != nil || to.tally.Unreadable > 0 {
+				t.Errorf("stopping in the middle of a record: %v, %v", err, to.tally.Problems)
+			}
+		})
+	}
+}
+
+func TestPipeKeepsWhatCameBeforeAFault(t *testing.T) {
+	packed := gzipText(t, numberedEvent(1)+"\nnonsense\n"+numberedEvent(2)+"\n")
+	var to laneReceiver
+	var log bytes.Buffer
+	err := (&Pipe{Name: "stdin", Reader: strings.NewReader(packed[:len(packed)-4]), Log: zerolog.New(&log)}).Run(t.Context(), &to)
+	if err != nil || !strings.Contains(log.String(), "the compressed data is cut short") {
+		t.Errorf("ended with %v, and logged %q", err, &log)
+	}
+	if !slices.Equal(to.numbers, []int{1, 2}) || len(to.tally.Problems) != 1 || to.tally.Problems[0].Position.String() != "stdin:2" {
+		t.Errorf("got %v and %v", to.numbers, to.tally.Problems)
+	}
+}
+
+func TestFollowerReadsACompressedFileOnce(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "audit.log.gz")
+	if err := os.WriteFile(path, []byte(gzipText(t, numberedEvent(1))), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var to laneReceiver
+	if err := (&Follower{Path: path}).Run(t.Context(), &to); err != nil || len(to.numbers) != 1 {
+		t.Errorf("got %v, %v", to.numbers, err)
+	}
+}
