@@ -1,0 +1,182 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"os"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tussle/tussle/ingest"
+)
+
+// listenFlags sets up the audit webhook.
+type listenFlags struct {
+	addr                        string
+	certFile, keyFile, clientCA string
+	token, tokenFile            string
+	clusterFromCert, anonymous  bool
+	maxBody                     string
+	maxRequests                 int64
+}
+
+func (f *listenFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.addr, "listen", "", "serve the apiserver's audit webhook on `ADDR`, such as 127.0.0.1:8443")
+	flags.StringVar(&f.certFile, "listen-tls-cert", "", "serve HTTPS with the PEM certificate in `FILE`; a renewed one is picked up")
+	flags.StringVar(&f.keyFile, "listen-tls-key", "", "the PEM `FILE` with that certificate's key")
+	flags.StringVar(&f.token, "listen-token", "", "accept this bearer `TOKEN` for any cluster; better set as TUSSLE_LISTEN_TOKEN")
+	flags.StringVar(&f.tokenFile, "listen-token-file", "", "accept the bearer tokens in `FILE`: one a line, then optionally the cluster it is tied to")
+	flags.StringVar(&f.clientCA, "listen-client-ca", "", "accept client certificates signed by a CA in the PEM `FILE`")
+	flags.BoolVar(&f.clusterFromCert, "listen-cluster-from-cert", false, "tie each client certificate to the cluster in its common name")
+	flags.BoolVar(&f.anonymous, "listen-allow-anonymous", false, "listen beyond loopback without tokens or client certificates")
+	flags.StringVar(&f.maxBody, "listen-max-body", humanize.IBytes(ingest.DefaultMaxBody), "answer 413 to a request larger than `SIZE`")
+	flags.Int64Var(&f.maxRequests, "listen-max-requests", ingest.DefaultMaxRequests, "answer 503 while `N` requests are in progress")
+}
+
+func (f *listenFlags) listener(log zerolog.Logger) (*ingest.Listener, error) {
+	maxBody, err := humanize.ParseBytes(f.maxBody)
+	if err != nil || maxBody == 0 || maxBody > math.MaxInt32 {
+		return nil, fmt.Errorf("--listen-max-body %q: must be a size above 0 and below 2GiB, such as 64MiB", f.maxBody)
+	}
+	if f.maxRequests < 1 {
+		return nil, errors.New("--listen-max-requests must be at least 1")
+	}
+	l := &ingest.Listener{ClusterFromCertificate: f.clusterFromCert, MaxBody: int64(maxBody), MaxRequests: f.maxRequests, Log: log}
+	if l.TLS, err = f.tls(log); err != nil {
+		return nil, err
+	}
+	if l.Tokens, err = f.tokens(); err != nil {
+		return nil, err
+	}
+	addr, err := f.address(len(l.Tokens) > 0 || f.clientCA != "")
+	if err != nil {
+		return nil, err
+	}
+	if l.TLS == nil && len(l.Tokens) > 0 {
+		log.Warn().Msg("the apiserver sends its token only to an https URL: set --listen-tls-cert, unless a proxy ends TLS")
+	}
+	if l.Socket, err = net.ListenTCP("tcp", addr); err != nil {
+		return nil, fmt.Errorf("--listen: %w", err)
+	}
+	return l, nil
+}
+
+func (f *listenFlags) address(authenticated bool) (*net.TCPAddr, error) {
+	addr, err := net.ResolveTCPAddr("tcp", f.addr)
+	if err != nil {
+		return nil, fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8443: %w", err)
+	}
+	if !addr.IP.IsLoopback() && !authenticated && !f.anonymous {
+		return nil, fmt.Errorf("--listen %s is beyond loopback with no authentication, so anyone could forge audit events: "+
+			"set --listen-token-file or --listen-client-ca, listen on 127.0.0.1, or pass --listen-allow-anonymous", f.addr)
+	}
+	return addr, nil
+}
+
+func (f *listenFlags) tls(log zerolog.Logger) (*tls.Config, error) {
+	switch {
+	case (f.certFile == "") != (f.keyFile == ""):
+		return nil, errors.New("--listen-tls-cert and --listen-tls-key go together")
+	case f.clusterFromCert && f.clientCA == "":
+		return nil, errors.New("--listen-cluster-from-cert needs --listen-client-ca")
+	case f.clientCA != "" && f.certFile == "":
+		return nil, errors.New("--listen-client-ca needs --listen-tls-cert and --listen-tls-key")
+	case f.certFile == "":
+		return nil, nil
+	}
+	certificate, err := renewedCertificate(f.certFile, f.keyFile, log)
+	if err != nil {
+		return nil, fmt.Errorf("--listen-tls-cert and --listen-tls-key: %w", err)
+	}
+	config := &tls.Config{GetCertificate: certificate}
+	if f.clientCA == "" {
+		return config, nil
+	}
+	authorities, err := os.ReadFile(f.clientCA)
+	if err != nil {
+		return nil, fmt.Errorf("--listen-client-ca: %w", err)
+	}
+	config.ClientCAs = x509.NewCertPool()
+	if !config.ClientCAs.AppendCertsFromPEM(authorities) {
+		return nil, fmt.Errorf("--listen-client-ca: %s holds no PEM certificate", f.clientCA)
+	}
+	return config, nil
+}
+
+// renewedCertificate reads the pair again for each connection, which an apiserver keeps for long.
+// While the two files disagree, as in the middle of a renewal, it serves the last good pair.
+func renewedCertificate(certFile, keyFile string, log zerolog.Logger) (func(*tls.ClientHelloInfo) (*tls.Certificate, error), error) {
+	var good atomic.Pointer[tls.Certificate]
+	load := func() error {
+		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+		if err == nil {
+			good.Store(&pair)
+		}
+		return err
+	}
+	return func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if err := load(); err != nil {
+			log.Warn().Err(err).Msg("still serving the previous certificate")
+		}
+		return good.Load(), nil
+	}, load()
+}
+
+func (f *listenFlags) tokens() (map[string]string, error) {
+	tokens := map[string]string{}
+	if f.tokenFile != "" {
+		text, err := os.ReadFile(f.tokenFile)
+		if err == nil {
+			tokens, err = parseTokens(text)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--listen-token-file %s: %w", f.tokenFile, err)
+		}
+	}
+	if token := strings.TrimSpace(f.token); token != "" {
+		tokens[token] = ""
+	}
+	return tokens, nil
+}
+
+// bearerToken is RFC 6750's syntax, long enough that a heading or swapped columns are not taken for a secret.
+var bearerToken = regexp.MustCompile(`^[A-Za-z0-9._~+/-]{16,}=*$`)
+
+// parseTokens maps each token to its cluster. Its errors never quote a line, which holds a secret.
+func parseTokens(text []byte) (map[string]string, error) {
+	text, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, err
+	}
+	tokens := map[string]string{}
+	for i, line := range strings.Split(string(text), "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		words := strings.FieldsFunc(line, func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == ';' })
+		if len(words) == 0 {
+			continue
+		}
+		if len(words) > 2 || !bearerToken.MatchString(words[0]) {
+			return nil, fmt.Errorf("line %d: want a token of at least 16 letters, digits or -._~+/ and then, optionally, a cluster", i+1)
+		}
+		if _, repeated := tokens[words[0]]; repeated {
+			return nil, fmt.Errorf("line %d repeats an earlier token", i+1)
+		}
+		tokens[words[0]] = strings.Join(words[1:], "")
+	}
+	if len(tokens) == 0 {
+		return nil, errors.New("holds no token")
+	}
+	return tokens, nil
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+
+	"github.com/tussle/tussle/ingest"
+)
+
+// sourceFlags chooses the sources of watch other than Kafka.
+type sourceFlags struct {
+	listen listenFlags
+	files  []string
+}
+
+func (f *sourceFlags) register(flags *pflag.FlagSet) {
+	f.listen.register(flags)
+	flags.StringArrayVar(&f.files, "file", nil, "follow the audit log at `PATH` through rotation, or read standard input (-); may be repeated")
+}
+
+func (f *sourceFlags) streams(a *app, log zerolog.Logger) ([]ingest.Stream, error) {
+	var streams []ingest.Stream
+	for i, path := range f.files {
+		if slices.ContainsFunc(f.files[:i], func(earlier string) bool { return filepath.Clean(earlier) == filepath.Clean(path) }) {
+			return nil, fmt.Errorf("--file %s is given twice", path)
+		}
+		if path == "-" {
+			streams = append(streams, &ingest.Pipe{Name: "stdin", Reader: a.stdin, Log: log})
+		} else {
+			streams = append(streams, &ingest.Follower{Path: path, Log: log})
+		}
+	}
+	if f.listen.addr == "" {
+		return streams, nil
+	}
+	listener, err := f.listen.listener(log)
+	if err != nil {
+		return nil, err
+	}
+	return append(streams, listener), nil
+}
