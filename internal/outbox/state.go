@@ -1,0 +1,185 @@
+package outbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/sinks"
+)
+
+const stateFormat = 1
+
+// cluster is one cluster's share of the outbox. Its exported fields are the stored format.
+type cluster struct {
+	Format   int                 `json:"format"`
+	Episodes map[string]*episode `json:"episodes,omitempty"`
+	// Lanes is keyed by the sink's name.
+	Lanes map[string]*lane `json:"lanes,omitempty"`
+
+	name string
+	// version counts changes, and committed is the latest that is safely stored.
+	version, committed uint64
+}
+
+// episode is an open finding.
+type episode struct {
+	// Outline is enough of the finding to resolve it, should it vanish without an update.
+	Outline   detect.Finding `json:"outline"`
+	Explained bool           `json:"explained,omitempty"`
+}
+
+// lane is one sink's queue for one cluster.
+type lane struct {
+	Queue []*entry `json:"queue,omitempty"`
+	// Told has the open findings whose firing is queued or was sent.
+	Told map[string]*told `json:"told,omitempty"`
+	// Findings that went out in one batch share a thread, and each thread has the sink's last receipt.
+	Threads  map[string]string `json:"threads,omitempty"`
+	Receipts map[string]string `json:"receipts,omitempty"`
+
+	// settled is the cluster's version after the last delivery.
+	settled uint64
+	// turn is when the courier last served this lane.
+	turn uint64
+	// abort cancels the send in flight.
+	abort    context.CancelFunc
+	overflow bool
+}
+
+// told is what a sink knows of a finding.
+type told struct {
+	Severity  detect.Severity `json:"severity"`
+	LastSeen  time.Time       `json:"lastSeen"`
+	Notified  time.Time       `json:"notified"`
+	Refreshed time.Time       `json:"refreshed"`
+	Repeats   int             `json:"repeats,omitempty"`
+	// Rejected means that the sink refused the firing, and so knows nothing.
+	Rejected bool `json:"rejected,omitempty"`
+}
+
+type entry struct {
+	sinks.Message
+
+	version  uint64
+	queued   time.Time
+	attempts int
+}
+
+func newCluster(name string) *cluster {
+	return &cluster{Format: stateFormat, Episodes: map[string]*episode{}, Lanes: map[string]*lane{}, name: name}
+}
+
+func newLane() *lane {
+	return &lane{Told: map[string]*told{}, Threads: map[string]string{}, Receipts: map[string]string{}}
+}
+
+// UnmarshalJSON gives a stored lane the maps that were left out as empty.
+func (l *lane) UnmarshalJSON(data []byte) error {
+	type plain lane
+	*l = *newLane()
+	return json.Unmarshal(data, (*plain)(l))
+}
+
+func (c *cluster) lane(sink string) *lane {
+	if c.Lanes[sink] == nil {
+		c.Lanes[sink] = newLane()
+	}
+	return c.Lanes[sink]
+}
+
+func (c *cluster) touch() uint64 {
+	c.version++
+	return c.version
+}
+
+func (c *cluster) intact() bool {
+	hollow := func(e *entry) bool {
+		return e == nil || (e.Type == sinks.Changed) != (e.Change != nil) || (e.Change == nil) == (e.Finding == nil)
+	}
+	for _, l := range c.Lanes {
+		if l == nil || l.Told == nil || l.Threads == nil || l.Receipts == nil ||
+			slices.ContainsFunc(l.Queue, hollow) || slices.Contains(slices.Collect(maps.Values(l.Told)), nil) {
+			return false
+		}
+	}
+	return c.Lanes != nil && c.Episodes != nil && !slices.Contains(slices.Collect(maps.Values(c.Episodes)), nil)
+}
+
+// Snapshot is a cluster's state at one moment.
+type Snapshot struct {
+	Data []byte
+
+	of      *cluster
+	version uint64
+}
+
+// Snapshot returns a cluster's state, to be stored and then passed to Committed.
+func (o *Outbox) Snapshot(name string) (Snapshot, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	c := o.clusters[name]
+	if c == nil {
+		c = newCluster(name)
+	}
+	data, err := json.Marshal(c)
+	if err != nil {
+		return Snapshot{}, fmt.Errorf("encoding the outbox of cluster %q: %w", name, err)
+	}
+	return Snapshot{Data: data, of: c, version: c.version}, nil
+}
+
+// Committed says that a snapshot is safely stored, which lets its messages go out.
+func (o *Outbox) Committed(s Snapshot) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if s.of != nil && s.version > s.of.committed {
+		s.of.committed = s.version
+		o.rouse()
+	}
+}
+
+// Load replaces a cluster's state with a committed snapshot's Data, and resumes its sends.
+func (o *Outbox) Load(name string, data []byte) error {
+	c, err := decodeCluster(name, data)
+	if err != nil {
+		return fmt.Errorf("reading the outbox of cluster %q: %w", name, err)
+	}
+	for sink, l := range c.Lanes {
+		if slices.ContainsFunc(o.couriers, func(known *courier) bool { return known.Name == sink }) {
+			continue
+		}
+		if len(l.Queue) > 0 || len(l.Told) > 0 {
+			o.log.Warn().Str("sink", sink).Str("cluster", name).Int("messages", len(l.Queue)).Int("openFindings", len(l.Told)).
+				Msg("discarding the queue of a sink that is no longer configured")
+		}
+		delete(c.Lanes, sink)
+	}
+
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.drop(name)
+	o.clusters[name] = c
+	o.rouse()
+	return nil
+}
+
+func decodeCluster(name string, data []byte) (*cluster, error) {
+	c := newCluster(name)
+	c.Format = 0
+	err := json.Unmarshal(data, c)
+	switch {
+	case c.Format > stateFormat:
+		return nil, fmt.Errorf("it has format %d, from a newer tussle; this one reads format %d", c.Format, stateFormat)
+	case err != nil:
+		return nil, fmt.Errorf("it is damaged: %w", err)
+	case c.Format != stateFormat || !c.intact():
+		return nil, errors.New("it is damaged")
+	}
+	return c, nil
+}

@@ -1,0 +1,74 @@
+package sinks
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+)
+
+// Webhook posts each message by itself, as the Standard Webhooks specification lays down.
+type Webhook struct {
+	poster  *poster
+	signers []*standardwebhooks.Webhook
+	format  Format
+}
+
+// NewWebhook returns a sink that signs with each of the secrets, which are "whsec_" followed by
+// base64. With none, its requests have no signature.
+func NewWebhook(endpoint Endpoint, format Format, secrets ...string) (*Webhook, error) {
+	poster, err := newPoster(endpoint, secrets...)
+	if err != nil {
+		return nil, err
+	}
+	w := &Webhook{poster: poster, format: format}
+	for _, secret := range secrets {
+		signer, err := standardwebhooks.NewWebhook(secret)
+		if err != nil {
+			return nil, errors.New(`the secret must be whsec_ followed by base64: make one with echo "whsec_$(openssl rand -base64 32)"`)
+		}
+		w.signers = append(w.signers, signer)
+	}
+	return w, nil
+}
+
+// Send posts the messages in order, and stops at the first failure.
+func (w *Webhook) Send(ctx context.Context, batch Batch) (string, error) {
+	for _, m := range batch.Messages {
+		body, err := w.format.encode(m)
+		if err != nil {
+			return "", err
+		}
+		header, err := w.sign(m.ID, body)
+		if err != nil {
+			return "", err
+		}
+		if _, err := w.poster.post(ctx, "", header, body); err != nil {
+			return "", err
+		}
+	}
+	return "", nil
+}
+
+func (w *Webhook) sign(id string, body []byte) (http.Header, error) {
+	now := time.Now()
+	header := http.Header{}
+	header.Set(standardwebhooks.HeaderWebhookID, id)
+	header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
+	var signatures []string
+	for _, signer := range w.signers {
+		signature, err := signer.Sign(id, now, body)
+		if err != nil {
+			return nil, err
+		}
+		signatures = append(signatures, signature)
+	}
+	if len(signatures) > 0 {
+		header.Set(standardwebhooks.HeaderWebhookSignature, strings.Join(signatures, " "))
+	}
+	return header, nil
+}
