@@ -34,11 +34,11 @@ type listenFlags struct {
 
 func (f *listenFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.addr, "listen", "", "serve the apiserver's audit webhook on `ADDR`, such as 127.0.0.1:8443")
-	flags.StringVar(&f.certFile, "listen-tls-cert", "", "serve HTTPS with the PEM certificate in `FILE`; a renewed one is picked up")
-	flags.StringVar(&f.keyFile, "listen-tls-key", "", "the PEM `FILE` with that certificate's key")
+	flags.StringVar(&f.certFile, "listen-tls-cert-file", "", "serve HTTPS with the PEM certificate in `FILE`; a renewed one is picked up")
+	flags.StringVar(&f.keyFile, "listen-tls-key-file", "", "the PEM `FILE` with that certificate's key")
 	flags.StringVar(&f.token, "listen-token", "", "accept this bearer `TOKEN` for any cluster; better set as TUSSLE_LISTEN_TOKEN")
 	flags.StringVar(&f.tokenFile, "listen-token-file", "", "accept the bearer tokens in `FILE`: one a line, then optionally the cluster it is tied to")
-	flags.StringVar(&f.clientCA, "listen-client-ca", "", "accept client certificates signed by a CA in the PEM `FILE`")
+	flags.StringVar(&f.clientCA, "listen-client-ca-file", "", "accept client certificates signed by a CA in the PEM `FILE`")
 	flags.BoolVar(&f.clusterFromCert, "listen-cluster-from-cert", false, "tie each client certificate to the cluster in its common name")
 	flags.BoolVar(&f.anonymous, "listen-allow-anonymous", false, "listen beyond loopback without tokens or client certificates")
 	flags.StringVar(&f.maxBody, "listen-max-body", humanize.IBytes(ingest.DefaultMaxBody), "answer 413 to a request larger than `SIZE`")
@@ -65,7 +65,7 @@ func (f *listenFlags) listener(log zerolog.Logger) (*ingest.Listener, error) {
 		return nil, err
 	}
 	if l.TLS == nil && len(l.Tokens) > 0 {
-		log.Warn().Msg("the apiserver sends its token only to an https URL: set --listen-tls-cert, unless a proxy ends TLS")
+		log.Warn().Msg("the apiserver sends its token only to an https URL: set --listen-tls-cert-file, unless a proxy ends TLS")
 	}
 	if l.Socket, err = net.ListenTCP("tcp", addr); err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
@@ -80,7 +80,7 @@ func (f *listenFlags) address(authenticated bool) (*net.TCPAddr, error) {
 	}
 	if !addr.IP.IsLoopback() && !authenticated && !f.anonymous {
 		return nil, fmt.Errorf("--listen %s is beyond loopback with no authentication, so anyone could forge audit events: "+
-			"set --listen-token-file or --listen-client-ca, listen on 127.0.0.1, or pass --listen-allow-anonymous", f.addr)
+			"set --listen-token-file or --listen-client-ca-file, listen on 127.0.0.1, or pass --listen-allow-anonymous", f.addr)
 	}
 	return addr, nil
 }
@@ -88,17 +88,17 @@ func (f *listenFlags) address(authenticated bool) (*net.TCPAddr, error) {
 func (f *listenFlags) tls(log zerolog.Logger) (*tls.Config, error) {
 	switch {
 	case (f.certFile == "") != (f.keyFile == ""):
-		return nil, errors.New("--listen-tls-cert and --listen-tls-key go together")
+		return nil, errors.New("--listen-tls-cert-file and --listen-tls-key-file go together")
 	case f.clusterFromCert && f.clientCA == "":
-		return nil, errors.New("--listen-cluster-from-cert needs --listen-client-ca")
+		return nil, errors.New("--listen-cluster-from-cert needs --listen-client-ca-file")
 	case f.clientCA != "" && f.certFile == "":
-		return nil, errors.New("--listen-client-ca needs --listen-tls-cert and --listen-tls-key")
+		return nil, errors.New("--listen-client-ca-file needs --listen-tls-cert-file and --listen-tls-key-file")
 	case f.certFile == "":
 		return nil, nil
 	}
 	certificate, err := renewedCertificate(f.certFile, f.keyFile, log)
 	if err != nil {
-		return nil, fmt.Errorf("--listen-tls-cert and --listen-tls-key: %w", err)
+		return nil, fmt.Errorf("--listen-tls-cert-file and --listen-tls-key-file: %w", err)
 	}
 	config := &tls.Config{GetCertificate: certificate}
 	if f.clientCA == "" {
@@ -106,11 +106,11 @@ func (f *listenFlags) tls(log zerolog.Logger) (*tls.Config, error) {
 	}
 	authorities, err := os.ReadFile(f.clientCA)
 	if err != nil {
-		return nil, fmt.Errorf("--listen-client-ca: %w", err)
+		return nil, fmt.Errorf("--listen-client-ca-file: %w", err)
 	}
 	config.ClientCAs = x509.NewCertPool()
 	if !config.ClientCAs.AppendCertsFromPEM(authorities) {
-		return nil, fmt.Errorf("--listen-client-ca: %s holds no PEM certificate", f.clientCA)
+		return nil, fmt.Errorf("--listen-client-ca-file: %s holds no PEM certificate", f.clientCA)
 	}
 	return config, nil
 }

@@ -58,14 +58,14 @@ func selfSigned(t *testing.T, path, name string) tls.Certificate {
 func TestSourceFlagsRefuse(t *testing.T) {
 	for args, want := range map[string]string{
 		"--listen 8443": "HOST:PORT",
-		"--listen 127.0.0.1:0 --listen-tls-cert a":                         "go together",
-		"--listen 127.0.0.1:0 --listen-tls-cert no --listen-tls-key no":    "open no",
-		"--listen 127.0.0.1:0 --listen-client-ca a":                        "needs --listen-tls-cert",
-		"--listen 127.0.0.1:0 --listen-cluster-from-cert":                  "needs --listen-client-ca",
-		"--listen 127.0.0.1:0 --listen-token-file " + os.DevNull:           "holds no token",
-		"--listen 127.0.0.1:0 --listen-max-body lots":                      "must be a size",
-		"--listen 127.0.0.1:0 --listen-max-requests 0":                     "at least 1",
-		"--file log/audit.log --file ./log/audit.log --listen 127.0.0.1:0": "twice",
+		"--listen 127.0.0.1:0 --listen-tls-cert-file a":                           "go together",
+		"--listen 127.0.0.1:0 --listen-tls-cert-file no --listen-tls-key-file no": "open no",
+		"--listen 127.0.0.1:0 --listen-client-ca-file a":                          "needs --listen-tls-cert-file",
+		"--listen 127.0.0.1:0 --listen-cluster-from-cert":                         "needs --listen-client-ca-file",
+		"--listen 127.0.0.1:0 --listen-token-file " + os.DevNull:                  "holds no token",
+		"--listen 127.0.0.1:0 --listen-max-body lots":                             "must be a size",
+		"--listen 127.0.0.1:0 --listen-max-requests 0":                            "at least 1",
+		"--file log/audit.log --file ./log/audit.log --listen 127.0.0.1:0":        "twice",
 	} {
 		if _, err := parseSources(t, strings.Fields(args)...); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)
@@ -119,8 +119,8 @@ func TestListenWithCertificates(t *testing.T) {
 	serverFile, clientFile := filepath.Join(dir, "server.pem"), filepath.Join(dir, "client.pem")
 	server, client := selfSigned(t, serverFile, "tussle"), selfSigned(t, clientFile, "prod")
 	stranger := selfSigned(t, filepath.Join(dir, "stranger.pem"), "prod")
-	streams, err := parseSources(t, "--listen", "127.0.0.1:0", "--listen-tls-cert", serverFile, "--listen-tls-key", serverFile,
-		"--listen-client-ca", clientFile, "--listen-cluster-from-cert")
+	streams, err := parseSources(t, "--listen", "127.0.0.1:0", "--listen-tls-cert-file", serverFile, "--listen-tls-key-file", serverFile,
+		"--listen-client-ca-file", clientFile, "--listen-cluster-from-cert")
 	if err != nil {
 		t.Fatal(err)
 	}
