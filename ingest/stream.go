@@ -27,6 +27,8 @@ type Batch struct {
 	// are delivered one at a time. It is empty where there is no order, as among HTTP requests.
 	Lane     string
 	Messages []Message
+	// Problems are the records that the Stream could not even pass on. They count as unreadable.
+	Problems []Problem
 	// Checkpoint is what the Stream needs to go on after this batch. It becomes durable together
 	// with the batch's events. Nil leaves the lane's checkpoint as it is.
 	Checkpoint []byte
