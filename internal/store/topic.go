@@ -1,0 +1,156 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/segmentio/kafka-go"
+
+	"github.com/tussle/tussle/internal/broker"
+)
+
+// chunkSize keeps a request below the 1 MB that brokers, and Event Hubs, allow by default.
+const chunkSize = 400 << 10
+
+// Topic keeps the entries of one audit partition in a compacted topic, for one generation.
+//
+// Every record has a key of its own, so nothing is overwritten. A snapshot is a manifest that
+// refers to the records of its entries, changed or not. It counts only once its note has been
+// committed with the partition's offset, which the broker refuses to a member that has lost the
+// partition. Records are deleted only after such a commit has left them unreferenced.
+type Topic struct {
+	client *broker.Client
+	home   broker.Partition
+	// prefix begins the keys of this group and audit partition; author, those of this generation.
+	prefix, author string
+	sequence       int
+	current        manifest
+	// superseded keys become garbage with the next commit. Garbage is deleted by the write after it.
+	superseded, garbage []string
+}
+
+// manifest lists a snapshot's entries.
+type manifest map[string]blob
+
+// blob is a compressed value, kept in the records ID/0 to ID/Chunks-1.
+type blob struct {
+	ID      string `json:"id"`
+	Chunks  int    `json:"chunks"`
+	Written int64  `json:"written"`
+}
+
+// note is committed as the offset's metadata. Offset is that of the manifest's first record.
+type note struct {
+	Format    int    `json:"tussle"`
+	Topic     string `json:"topic"`
+	Partition int    `json:"partition"`
+	Offset    int64  `json:"offset"`
+	Manifest  blob   `json:"manifest"`
+}
+
+func (b blob) keys() []string {
+	keys := make([]string, b.Chunks)
+	for i := range keys {
+		keys[i] = fmt.Sprintf("%s/%d", b.ID, i)
+	}
+	return keys
+}
+
+// Claim names an audit partition that a member holds.
+type Claim struct {
+	Group      string
+	Partition  broker.Partition
+	Generation int
+	// Note is the metadata of the partition's committed offset.
+	Note string
+}
+
+// OpenTopic loads the snapshot that a claim's note names, if it names one. New snapshots go to the
+// same partition of the state topic as that one, or else to home.
+func OpenTopic(ctx context.Context, client *broker.Client, home broker.Partition, claim Claim) (*Topic, Entries, error) {
+	t := &Topic{
+		client: client, home: home, current: manifest{},
+		prefix: fmt.Sprintf("%q/%s/", claim.Group, claim.Partition),
+		// Generations start again when a group is deleted, and a member may load twice in one.
+		author: fmt.Sprintf("%d-%s", claim.Generation, rand.Text()[:8]),
+	}
+	entries, err := t.load(ctx, claim.Note)
+	if err != nil {
+		return nil, nil, fmt.Errorf("loading the state of %s from topic %q: %w", claim.Partition, home.Topic, err)
+	}
+	return t, entries, nil
+}
+
+// Commit writes a snapshot, and passes its note to fence, which commits it with the offset.
+// After an error the Topic must not be used again, since the commit may or may not have happened.
+func (t *Topic) Commit(ctx context.Context, changes Entries, fence func(note string) error) error {
+	t.sequence++
+	var records []broker.Record
+	put := func(name string, value []byte) blob {
+		chunks := slices.Collect(slices.Chunk(compress(value), chunkSize))
+		b := blob{ID: fmt.Sprintf("%s%s/%d/%s", t.prefix, t.author, t.sequence, name), Chunks: len(chunks), Written: time.Now().Unix()}
+		for i, key := range b.keys() {
+			records = append(records, broker.Record{Key: []byte(key), Value: chunks[i]})
+		}
+		return b
+	}
+	for _, key := range t.garbage {
+		records = append(records, broker.Record{Key: []byte(key)})
+	}
+	for i, name := range slices.Sorted(maps.Keys(changes)) {
+		t.superseded = append(t.superseded, t.current[name].keys()...)
+		if delete(t.current, name); changes[name] != nil {
+			t.current[name] = put(fmt.Sprint(i), changes[name])
+		}
+	}
+	listing, err := json.Marshal(t.current)
+	if err != nil {
+		return err
+	}
+	n := note{Format: format, Topic: t.home.Topic, Partition: t.home.ID, Manifest: put("manifest", listing)}
+	if err := t.write(ctx, records); err != nil {
+		return err
+	}
+	n.Offset = records[len(records)-n.Manifest.Chunks].Offset
+	text, err := json.Marshal(n)
+	if err != nil {
+		return err
+	}
+	if err := fence(string(text)); err != nil {
+		return err
+	}
+	t.garbage, t.superseded = t.superseded, n.Manifest.keys()
+	return nil
+}
+
+// write appends records in as few requests as fit, and sets their offsets.
+func (t *Topic) write(ctx context.Context, records []broker.Record) error {
+	const overhead = 32
+	for len(records) > 0 {
+		var batch []kafka.Record
+		for size := 0; size < chunkSize && len(batch) < len(records); {
+			next := records[len(batch)]
+			batch = append(batch, kafka.Record{Key: kafka.NewBytes(next.Key), Value: kafka.NewBytes(next.Value)})
+			size += len(next.Key) + len(next.Value) + overhead
+		}
+		response, err := t.client.Produce(ctx, &kafka.ProduceRequest{
+			Topic: t.home.Topic, Partition: t.home.ID, RequiredAcks: kafka.RequireAll, Records: kafka.NewRecordReader(batch...),
+		})
+		if err == nil {
+			err = response.Error
+		}
+		if err != nil {
+			return t.client.Explain(fmt.Errorf("writing state to %s: %w", t.home, err))
+		}
+		for i := range batch {
+			records[i].Offset = response.BaseOffset + int64(i)
+		}
+		records = records[len(batch):]
+	}
+	return nil
+}
