@@ -111,10 +111,8 @@ func (f *auditFile) close() {
 	f.file, f.text, f.blocks.text, f.blocks.rest = nil, nil, nil, nil
 }
 
-func (f *auditFile) readBlock(w *walker, b *block) {
-	for _, r := range b.records {
-		w.read(f.blocks.framer, r)
-	}
+func (f *auditFile) readBlock(w *walker) {
+	w.readBlock(f.blocks.framer)
 	tally, damaged := w.takeTally()
 	if tally.Events > 0 {
 		f.fruited.Store(true)

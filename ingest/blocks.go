@@ -14,6 +14,7 @@ const blockSize = 256 << 10
 type block struct {
 	buffer  []byte
 	records []record
+	sizes   valueSizes
 }
 
 // blockReader cuts a stream of text into blocks.
@@ -36,6 +37,7 @@ func (r *blockReader) next(b *block) {
 	size := min(max(blockSize, 2*len(r.rest)), len(r.rest)+maxRecord/4)
 	b.buffer = append(slices.Grow(b.buffer[:0], size), r.rest...)[:size]
 	b.records = b.records[:0]
+	b.sizes.reset()
 	n, err := r.fill(b.buffer[len(r.rest):])
 	data := b.buffer[:len(r.rest)+n]
 	r.size, r.done = r.size+int64(n), err != nil
@@ -45,7 +47,7 @@ func (r *blockReader) next(b *block) {
 			return
 		}
 	}
-	data = r.split(data, r.done, func(found record) { b.records = append(b.records, found) })
+	data = r.split(data, r.done, b.sizes, func(found record) { b.records = append(b.records, found) })
 	r.rest = append(r.rest[:0], data...)
 	if err != nil && !errors.Is(err, io.EOF) {
 		b.records = append(b.records, record{fault: readFault(err), at: r.at})

@@ -82,7 +82,7 @@ func (w *walker) labels(value []byte) []member {
 	base := len(w.members)
 	switch value[0] {
 	case '{':
-		w.split(value)
+		w.split(value, nil)
 	case '[':
 		for attribute := range elements(value) {
 			w.members = append(w.members, w.pair(attribute, "key"))

@@ -57,7 +57,7 @@ func (f *csvFramer) parse(row []byte) ([]string, error) {
 }
 
 // frame takes one line, unless it leaves a quote open and a later line closes it.
-func (f *csvFramer) frame(data []byte, atEnd bool) (int, record) {
+func (f *csvFramer) frame(data []byte, atEnd bool, _ valueSizes) (int, record) {
 	if bytes.HasPrefix(data, utf8BOM) {
 		return len(utf8BOM), record{}
 	}
@@ -109,6 +109,6 @@ func (f *csvFramer) read(w *walker, row []byte, env envelope) content {
 		w.scratch = appendQuoted(w.scratch, value)
 		w.members = append(w.members, member{key: f.columns[i].key, role: f.columns[i].role, value: w.scratch[base:]})
 	}
-	env.wrapped, env.copied = true, true
+	env.wrapped, env.sizes = true, nil
 	return w.row(w.members, env)
 }

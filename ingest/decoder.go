@@ -83,7 +83,8 @@ func (w *walker) readPlain(message []byte, at Position) {
 		return
 	}
 	s := splitter{framer: f, at: at}
-	s.split(message, true, func(r record) { w.read(f, r) })
+	w.block.sizes.reset()
+	s.split(message, true, w.block.sizes, func(r record) { w.read(f, r, w.block.sizes) })
 }
 
 func (w *walker) readPacked(message []byte, at Position) {
@@ -93,20 +94,14 @@ func (w *walker) readPacked(message []byte, at Position) {
 		return
 	}
 	defer text.close()
-	b := blocks.Get().(*block)
-	defer blocks.Put(b)
 	reader := blockReader{text: text, splitter: splitter{at: at}}
 	for !reader.done {
-		if reader.next(b); reader.size > maxExpansion {
-			reader.stop(b, reasonExpands)
+		if reader.next(&w.block); reader.size > maxExpansion {
+			reader.stop(&w.block, reasonExpands)
 		}
-		for _, r := range b.records {
-			w.read(reader.framer, r)
-		}
+		w.readBlock(reader.framer)
 	}
 	if w.tally.Bytes = reader.size; reader.refusal != "" {
 		w.tally.report(at, reader.refusal)
 	}
 }
-
-var blocks = sync.Pool{New: func() any { return &block{} }}

@@ -60,7 +60,7 @@ func (w *walker) decodeMembers(event *Event, members []member) error {
 func (w *walker) body(value []byte) *runtime.Unknown {
 	if value[0] == '"' {
 		value = bytes.TrimSpace(w.unquote(value))
-		if end, whole := skipValue(value, 0, 0); !whole || end < len(value) {
+		if end, whole := skipValue(value, 0); !whole || end < len(value) {
 			return nil
 		}
 	}

@@ -10,6 +10,8 @@ type record struct {
 	headers [][]member
 	// fault is set in place of text.
 	fault string
+	// isLine is set if text is known to have just one line end, which spares counting them.
+	isLine bool
 }
 
 // framer knows one layout of text. Framing is sequential and cheap, and reading is neither.
@@ -17,7 +19,7 @@ type framer interface {
 	// frame returns the record at the start of data and how many bytes it took. The record is
 	// empty if they were filler. It takes none if it needs more data, which it may not at the end.
 	// At the end it is called once more, with no data.
-	frame(data []byte, atEnd bool) (int, record)
+	frame(data []byte, atEnd bool, sizes valueSizes) (int, record)
 	// boundary returns the bytes before which framing can go on, when data is too large a record.
 	boundary(data []byte) []byte
 	// preface returns what must stand before records for their layout to be recognised again.
@@ -56,9 +58,9 @@ type splitter struct {
 }
 
 // split emits the records that are complete in data, and returns what is left of it.
-func (s *splitter) split(data []byte, atEnd bool, emit func(record)) (rest []byte) {
+func (s *splitter) split(data []byte, atEnd bool, sizes valueSizes, emit func(record)) (rest []byte) {
 	for len(data) > 0 {
-		size, r := s.next(data, atEnd)
+		size, r := s.next(data, atEnd, sizes)
 		if size == 0 {
 			break
 		}
@@ -68,17 +70,21 @@ func (s *splitter) split(data []byte, atEnd bool, emit func(record)) (rest []byt
 		if r.at = s.at; len(r.text) > 0 || r.fault != "" {
 			emit(r)
 		}
-		s.at, data = s.at.after(size, bytes.Count(data[:size], newline)), data[size:]
+		lines := 1
+		if !r.isLine {
+			lines = bytes.Count(data[:size], newline)
+		}
+		s.at, data = s.at.after(size, lines), data[size:]
 	}
 	if atEnd {
-		if _, r := s.framer.frame(nil, true); r.fault != "" {
+		if _, r := s.framer.frame(nil, true, nil); r.fault != "" {
 			emit(record{fault: r.fault, at: s.at})
 		}
 	}
 	return data
 }
 
-func (s *splitter) next(data []byte, atEnd bool) (int, record) {
+func (s *splitter) next(data []byte, atEnd bool, sizes valueSizes) (int, record) {
 	if s.dropUntil != nil {
 		switch i := bytes.Index(data, s.dropUntil); {
 		case i < 0 && atEnd:
@@ -90,7 +96,7 @@ func (s *splitter) next(data []byte, atEnd bool) (int, record) {
 		}
 		s.dropUntil = nil
 	}
-	size, r := s.framer.frame(data, atEnd)
+	size, r := s.framer.frame(data, atEnd, sizes)
 	if size == 0 && len(data) > maxRecord {
 		s.dropUntil = bytes.Clone(s.framer.boundary(data))
 		return 1, record{fault: reasonTooLarge}

@@ -15,7 +15,11 @@ import (
 
 // gkeEntry reads a Cloud Audit Logs entry, which has the facts of an event under other names.
 func (w *walker) gkeEntry(entry []member, env envelope) content {
-	payload := w.labels(valueNamed(entry, "protoPayload"))
+	value := valueOf(entry, roleGKEEntry)
+	if !startsWith(value, '{') {
+		return otherLog
+	}
+	payload, _, _ := w.split(value, env.sizes)
 	service, method := unquoted(valueNamed(payload, "serviceName")), unquoted(valueNamed(payload, "methodName"))
 	// Of an entry that Cloud Logging split, the first piece has all but the ends of the bodies.
 	split := gjson.ParseBytes(valueNamed(entry, "split"))
@@ -86,7 +90,7 @@ func (w *walker) gkeBody(value []byte) *runtime.Unknown {
 	if !startsWith(value, '{') {
 		return w.body(value)
 	}
-	members, _, _ := w.split(value)
+	members, _, _ := w.split(value, nil)
 	body := append(make([]byte, 0, len(value)), '{')
 	for _, m := range members {
 		if string(m.key) == "@type" {

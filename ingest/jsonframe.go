@@ -24,6 +24,8 @@ type jsonFramer struct {
 	key role
 	// endedBroken is set if the last record was broken, and so accounts for a missing end.
 	endedBroken bool
+	// sizes belongs to the buffer that is being framed.
+	sizes valueSizes
 }
 
 type container struct {
@@ -40,7 +42,8 @@ func (f *jsonFramer) read(w *walker, text []byte, env envelope) content {
 	return w.text(text, env)
 }
 
-func (f *jsonFramer) frame(data []byte, atEnd bool) (int, record) {
+func (f *jsonFramer) frame(data []byte, atEnd bool, sizes valueSizes) (int, record) {
+	f.sizes = sizes
 	if len(data) == 0 {
 		if len(f.open) > 0 && !f.endedBroken {
 			return 0, record{fault: "the JSON document ends early"}
@@ -65,7 +68,7 @@ func (f *jsonFramer) frame(data []byte, atEnd bool) (int, record) {
 		return f.frameValue(data, atEnd)
 	}
 	f.joined = false
-	return len(line), record{text: line}
+	return len(line), record{text: line, isLine: bytes.HasSuffix(line, newline)}
 }
 
 func closes(line []byte) bool {
@@ -95,7 +98,7 @@ func (f *jsonFramer) frameInside(data []byte, atEnd bool) (int, record) {
 }
 
 func (f *jsonFramer) frameValue(data []byte, atEnd bool) (int, record) {
-	end, whole := skipValue(data, 0, 0)
+	end, whole := f.sizes.skipValue(data, 0, 0)
 	switch unfinished := end == len(data) && !atEnd; {
 	case whole && end < largeValue && !unfinished:
 	case unfinished && len(data) < largeValue:
@@ -140,7 +143,7 @@ func (f *jsonFramer) enter(value []byte) int {
 			f.open = append(open, container{headers: headers})
 			return start + 1
 		}
-		members, _, _ := appendMembers(nil, value[start:])
+		members, _, _ := appendMembers(nil, value[start:], nil)
 		if len(members) == 0 || rolesOf(members).isEvent() {
 			break
 		}

@@ -10,7 +10,36 @@ import (
 // reading up to the cut. Each takes the index of a value's first byte and returns the index after
 // its last, or the index of the fault and false. A fault at len(b) means that the text ran out.
 
-func skipValue(b []byte, i, depth int) (int, bool) {
+// valueSizes remembers the size of the long values in one buffer, by their distance from its end.
+// Without it, each level of wrapping would cost another pass over the event. Nil remembers nothing.
+type valueSizes map[int]int
+
+const (
+	minRemembered      = 256
+	maxRememberedDepth = 8
+)
+
+// reset must be called before the buffer is filled again.
+func (s *valueSizes) reset() {
+	const maxKept = 1 << 14
+	if *s == nil || len(*s) > maxKept {
+		*s = valueSizes{}
+	}
+	clear(*s)
+}
+
+// skipKnown is skipValue for a value that may have been passed before.
+func (s valueSizes) skipKnown(b []byte, i int) (int, bool) {
+	if size := s[cap(b)-i]; size > 0 && i+size <= len(b) {
+		return i + size, true
+	}
+	return s.skipValue(b, i, 1)
+}
+
+// skipValue is for text that is passed only once.
+func skipValue(b []byte, i int) (int, bool) { return valueSizes(nil).skipValue(b, i, 0) }
+
+func (s valueSizes) skipValue(b []byte, i, depth int) (int, bool) {
 	if i >= len(b) {
 		return i, false
 	}
@@ -18,7 +47,7 @@ func skipValue(b []byte, i, depth int) (int, bool) {
 	case '"':
 		return skipString(b, i)
 	case '{', '[':
-		return skipContainer(b, i, depth)
+		return s.skipContainer(b, i, depth)
 	case '-', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9', 't', 'f', 'n':
 		for i < len(b) && inLiteral(b[i]) {
 			i++
@@ -32,7 +61,7 @@ func inLiteral(c byte) bool {
 	return '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || c == '.' || c == '-' || c == '+' || c == 'E'
 }
 
-func skipContainer(b []byte, i, depth int) (int, bool) {
+func (s valueSizes) skipContainer(b []byte, i, depth int) (int, bool) {
 	if depth == maxNesting {
 		return i, false
 	}
@@ -46,8 +75,12 @@ func skipContainer(b []byte, i, depth int) (int, bool) {
 				return i, false
 			}
 		}
-		if i, ok = skipValue(b, i, depth+1); !ok {
+		start := i
+		if i, ok = s.skipValue(b, i, depth+1); !ok {
 			return i, false
+		}
+		if i-start >= minRemembered && depth < maxRememberedDepth && s != nil {
+			s[cap(b)-start] = i - start
 		}
 		switch i = skipSpace(b, i); {
 		case i < len(b) && b[i] == ',':
@@ -88,33 +121,45 @@ const (
 	highBits = 0x8080808080808080
 )
 
-// bytesEqual sets the high bit of each byte of word that equals c, which must be ASCII.
-func bytesEqual(word uint64, c byte) uint64 {
-	return ^((word&^highBits ^ eachByte*uint64(c)) + ^uint64(highBits) | word) & highBits
-}
+// zeroBytes sets the high bit of each zero byte of word. It may set it for bytes above such a byte
+// too, and leaves the lower bits meaningless.
+func zeroBytes(word uint64) uint64 { return (word - eachByte) &^ word }
 
-// skipString looks at eight bytes at a time. An event inside a string has a quote in almost every
-// word, so those after a lone backslash are ruled out without a branch.
+// skipString looks at eight bytes at a time.
 func skipString(b []byte, start int) (int, bool) {
 	i := start + 1
-	var before uint64
 	for ; i+8 <= len(b); i += 8 {
-		word := binary.LittleEndian.Uint64(b[i:])
-		slashes := bytesEqual(word, '\\')
-		afterOne, afterTwo := slashes<<8|before>>56, slashes<<16|before>>48
-		for quotes := bytesEqual(word, '"') &^ (afterOne &^ afterTwo); quotes != 0; quotes &= quotes - 1 {
-			if at := i + bits.TrailingZeros64(quotes)/8; !isEscaped(b, at) {
-				return at + 1, true
+		if quotes := zeroBytes(binary.LittleEndian.Uint64(b[i:i+8])^eachByte*'"') & highBits; quotes != 0 {
+			if i += bits.TrailingZeros64(quotes) / 8; b[i-1] != '\\' {
+				return i + 1, true
 			}
+			break
 		}
-		before = slashes
 	}
-	for ; i < len(b); i++ {
+	for i < len(b) {
 		if b[i] == '"' && !isEscaped(b, i) {
 			return i + 1, true
 		}
+		i = nextLikelyEnd(b, i+1)
 	}
 	return len(b), false
+}
+
+// nextLikelyEnd passes over quotes that follow a lone backslash without a branch, since an event
+// inside a string has one in almost every word. It needs i to be at least 2.
+func nextLikelyEnd(b []byte, i int) int {
+	const backslashes = eachByte * '\\'
+	for ; i+8 <= len(b); i += 8 {
+		window := (*[10]byte)(b[i-2 : i+8])
+		quotes := zeroBytes(binary.LittleEndian.Uint64(window[2:]) ^ eachByte*'"')
+		before := binary.LittleEndian.Uint64(window[1:]) ^ backslashes
+		notAfterOne := (before + ^uint64(highBits)) | before
+		afterTwo := zeroBytes(binary.LittleEndian.Uint64(window[:]) ^ backslashes)
+		if likely := quotes & (notAfterOne | afterTwo) & highBits; likely != 0 {
+			return i + bits.TrailingZeros64(likely)/8
+		}
+	}
+	return i
 }
 
 // isEscaped relies on the string's opening quote to stop it.

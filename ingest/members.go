@@ -16,7 +16,7 @@ type member struct {
 }
 
 // appendMembers splits the object at the start of b, and reports its end as skipValue does.
-func appendMembers(members []member, b []byte) (_ []member, end int, whole bool) {
+func appendMembers(members []member, b []byte, sizes valueSizes) (_ []member, end int, whole bool) {
 	i := skipSpace(b, 1)
 	if i < len(b) && b[i] == '}' {
 		return members, i + 1, true
@@ -27,7 +27,7 @@ func appendMembers(members []member, b []byte) (_ []member, end int, whole bool)
 			return members, start, false
 		}
 		m := member{key: b[i+1 : keyEnd-1], role: roleOf(unquoted(b[i:keyEnd]))}
-		if i, ok = skipValue(b, start, 1); !ok {
+		if i, ok = sizes.skipKnown(b, start); !ok {
 			m.value, m.cut = b[start:], true
 			return append(members, m), i, false
 		}
@@ -48,7 +48,7 @@ func appendMembers(members []member, b []byte) (_ []member, end int, whole bool)
 func elements(array []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for i := skipSpace(array, 1); ; {
-			end, ok := skipValue(array, i, 1)
+			end, ok := skipValue(array, i)
 			if !ok || !yield(array[i:end]) {
 				return
 			}

@@ -27,7 +27,7 @@ func (w *walker) event(members []member, env envelope) content {
 func (w *walker) cutEvent(text []byte, members []member, env envelope) content {
 	members = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.cut })
 	if i := bytes.LastIndex(text, []byte(`,"requestReceivedTimestamp":`)); i >= 0 && !rolesOf(members).has(roleReceivedTime) {
-		members, _, _ = appendMembers(members, text[i:])
+		members, _, _ = appendMembers(members, text[i:], nil)
 		members = slices.DeleteFunc(members, func(m member) bool { return m.cut })
 	}
 	at, err := eventTime(members, &env)

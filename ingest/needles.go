@@ -5,22 +5,25 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"math/bits"
+	"slices"
+	"strings"
 )
 
 const (
-	gramSize  = 4
-	maxStride = 8
-	hashBits  = 14
+	gramSize = 4
+	stride   = 8
+	// minSampled is the shortest needle that cannot fall between two samples.
+	minSampled = stride + gramSize - 1
+	hashBits   = 14
 )
 
 // needleSet looks for any number of needles in one pass. It reads only four bytes in every eight:
 // wherever a needle of eleven bytes or more lies, one of its first eight four-byte runs is among
-// those read. Shorter needles shorten the stride.
+// those read. A shorter needle costs a pass of its own.
 //
 // A nil needleSet finds a needle everywhere.
 type needleSet struct {
-	needles [][]byte
-	stride  int
+	sampled, short [][]byte
 	// offsets has, for the hash of a run, a bit for each offset at which a needle has that run.
 	offsets [1 << hashBits]uint8
 	// hidden marks the characters whose \u escape could hide a needle, at any depth of quoting.
@@ -31,20 +34,18 @@ func newNeedleSet(needles []string) *needleSet {
 	if needles == nil {
 		return nil
 	}
-	s := &needleSet{stride: maxStride}
+	s := &needleSet{}
 	for _, needle := range needles {
-		s.needles = append(s.needles, []byte(needle))
-		s.stride = min(s.stride, len(needle)-gramSize+1)
-	}
-	if s.stride < 1 {
-		return nil
-	}
-	for _, needle := range s.needles {
-		for offset := range s.stride {
-			s.offsets[hashGram(needle[offset:])] |= 1 << offset
+		if len(needle) < minSampled {
+			s.short = append(s.short, []byte(needle))
+			continue
+		}
+		s.sampled = append(s.sampled, []byte(needle))
+		for offset := range stride {
+			s.offsets[hashGram([]byte(needle[offset:]))] |= 1 << offset
 		}
 	}
-	for _, c := range append(bytes.Join(s.needles, nil), `\u0123456789abcdefABCDEF`...) {
+	for _, c := range []byte(strings.Join(needles, "") + `\u0123456789abcdefABCDEF`) {
 		s.hidden[c] = c != '"'
 	}
 	return s
@@ -56,13 +57,25 @@ func hashGram(b []byte) uint32 {
 
 // in reports whether text holds a needle, or may hold one once it is unescaped.
 func (s *needleSet) in(text []byte) bool {
-	return s == nil || s.spelledOut(text) || s.maybeEscaped(text)
+	return s == nil || s.sampledIn(text) || s.maybeEscaped(text) ||
+		slices.ContainsFunc(s.short, func(needle []byte) bool { return bytes.Contains(text, needle) })
 }
 
-func (s *needleSet) spelledOut(text []byte) bool {
-	for i := 0; i+gramSize <= len(text); i += s.stride {
-		if offsets := s.offsets[hashGram(text[i:])]; offsets != 0 && s.startsBefore(text, i, offsets) {
-			return true
+func (s *needleSet) sampledIn(text []byte) bool {
+	const run = 8 * stride
+	for i := 0; i+gramSize <= len(text); {
+		// One branch for eight samples makes this loop twice as fast.
+		for t := &s.offsets; i+run <= len(text); i += run {
+			b := (*[run]byte)(text[i : i+run])
+			if t[hashGram(b[:])]|t[hashGram(b[8:])]|t[hashGram(b[16:])]|t[hashGram(b[24:])]|
+				t[hashGram(b[32:])]|t[hashGram(b[40:])]|t[hashGram(b[48:])]|t[hashGram(b[56:])] != 0 {
+				break
+			}
+		}
+		for end := min(i+run, len(text)-gramSize+1); i < end; i += stride {
+			if offsets := s.offsets[hashGram(text[i:])]; offsets != 0 && s.startsBefore(text, i, offsets) {
+				return true
+			}
 		}
 	}
 	return false
@@ -71,7 +84,7 @@ func (s *needleSet) spelledOut(text []byte) bool {
 func (s *needleSet) startsBefore(text []byte, i int, offsets uint8) bool {
 	for ; offsets != 0; offsets &= offsets - 1 {
 		start := i - bits.TrailingZeros8(offsets)
-		for _, needle := range s.needles {
+		for _, needle := range s.sampled {
 			if start >= 0 && text[start] == needle[0] && bytes.HasPrefix(text[start:], needle) {
 				return true
 			}
@@ -82,14 +95,48 @@ func (s *needleSet) startsBefore(text []byte, i int, offsets uint8) bool {
 
 func (s *needleSet) maybeEscaped(text []byte) bool {
 	for {
-		i := bytes.Index(text, []byte(`\u00`))
-		if i < 0 || i+6 > len(text) {
+		i := indexUnicodeEscape(text)
+		if i < 0 || i+len(`\u0000`) > len(text) {
 			return false
 		}
-		var c [1]byte
-		if _, err := hex.Decode(c[:], text[i+4:i+6]); err == nil && s.hidden[c[0]] {
+		var c [2]byte
+		if _, err := hex.Decode(c[:], text[i+2:i+6]); err == nil && c[0] == 0 && s.hidden[c[1]] {
 			return true
 		}
-		text = text[i+4:]
+		text = text[i+2:]
 	}
+}
+
+const escapeRun = 128
+
+// indexUnicodeEscape is bytes.Index for \u, which crawls where backslashes are as dense as they
+// are in a quoted event.
+func indexUnicodeEscape(text []byte) int {
+	for i := 0; i < len(text); i += escapeRun {
+		n := bytes.IndexByte(text[i:], '\\')
+		if n < 0 {
+			break
+		}
+		i += n
+		if run := min(i, len(text)-escapeRun-1); run >= 0 && !hasUnicodeEscape((*[escapeRun + 1]byte)(text[run:])) {
+			continue
+		}
+		if n = bytes.Index(text[i:min(len(text), i+escapeRun+1)], []byte(`\u`)); n >= 0 {
+			return i + n
+		}
+	}
+	return -1
+}
+
+func hasUnicodeEscape(run *[escapeRun + 1]byte) bool {
+	var found uint64
+	for i := 0; i < escapeRun; i += 32 {
+		b := (*[33]byte)(run[i : i+33])
+		found |= unicodeEscapes(b[:]) | unicodeEscapes(b[8:]) | unicodeEscapes(b[16:]) | unicodeEscapes(b[24:])
+	}
+	return found&highBits != 0
+}
+
+func unicodeEscapes(b []byte) uint64 {
+	return zeroBytes((binary.LittleEndian.Uint64(b) ^ eachByte*'\\') | (binary.LittleEndian.Uint64(b[1:]) ^ eachByte*'u'))
 }

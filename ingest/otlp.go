@@ -4,7 +4,7 @@ import "github.com/tidwall/gjson"
 
 // otlpObject reads a body that the collector parsed, by writing it as plain JSON again.
 func (w *walker) otlpObject(kvlist []byte, env envelope) content {
-	env.copied = true
+	env.sizes = nil
 	_, found := w.value(appendOTLPList(nil, gjson.ParseBytes(kvlist), '{'), env)
 	return found
 }

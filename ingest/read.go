@@ -28,11 +28,11 @@ func Read(ctx context.Context, paths []string, options Options, visit func(*Even
 	var workers sync.WaitGroup
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			w, b := decoder.newWalker(), &block{}
+			w := decoder.newWalker()
 			w.visit = visit
 			drain := func(f *auditFile) {
-				for ctx.Err() == nil && f.nextBlock(ctx, b, options.Stdin, progress) {
-					f.readBlock(w, b)
+				for ctx.Err() == nil && f.nextBlock(ctx, &w.block, options.Stdin, progress) {
+					f.readBlock(w)
 				}
 			}
 			// A worker takes a file of its own while there is one, and then helps with the others.

@@ -29,7 +29,7 @@ func (w *walker) cells(b []byte, env *envelope) (cells []member, end int, ok boo
 	case columns == nil:
 		columns = timedLine
 	}
-	if end, ok = skipValue(b, 0, 0); !ok {
+	if end, ok = skipValue(b, 0); !ok {
 		return nil, 0, false
 	}
 	base := len(w.members)
@@ -60,7 +60,7 @@ func (w *walker) pair(object []byte, nameKey string) member {
 	if !startsWith(object, '{') {
 		return pair
 	}
-	members, _, _ := w.split(object)
+	members, _, _ := w.split(object, nil)
 	w.members = w.members[:len(w.members)-len(members)]
 	for _, m := range members {
 		switch string(m.key) {

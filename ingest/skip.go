@@ -41,31 +41,66 @@ func (w *walker) skip(text []byte, s *spelling, env *envelope) bool {
 	if w.decoder.unskippable == nil || !bytes.HasPrefix(text, s.event) && !bytes.HasPrefix(text, s.item) {
 		return false
 	}
-	id := bytes.Index(text[:min(len(text), 256)], s.id)
-	if id < 0 {
+	// The first capital I is that of auditID.
+	id := bytes.IndexByte(text, 'I') - bytes.IndexByte(s.id, 'I')
+	if id < 0 || !bytes.HasPrefix(text[id:], s.id) {
 		return false
 	}
-	at, ok := s.timeAtEnd(bytes.TrimSuffix(text, s.newline))
-	if !ok || w.decoder.unskippable.in(text[id+len(s.id):]) || w.decoder.wanted.in(text[:id]) {
+	at, ok := w.stamps.parse(s.stampAtEnd(bytes.TrimSuffix(text, s.newline)))
+	if !ok || w.decoder.unskippable.in(text[id+len(s.id):]) || w.decoder.unskippable.in(text[:id]) {
 		return false
 	}
 	w.count(env, at)
 	return true
 }
 
-// timeAtEnd returns the stageTimestamp if only the annotations follow it, and they are whole.
-func (s *spelling) timeAtEnd(text []byte) (at time.Time, ok bool) {
-	const stampSize, maxAnnotations = len("2006-01-02T15:04:05.000000Z"), 4096
-	text = text[max(0, len(text)-maxAnnotations):]
-	for end := bytes.LastIndexByte(text, 'Z') + 1; end >= stampSize; end = bytes.LastIndexByte(text[:end-1], 'Z') + 1 {
-		if !bytes.HasSuffix(text[:end-stampSize], s.stageTime) {
-			continue
+const stampSize = len("2006-01-02T15:04:05.000000Z")
+
+// stampAtEnd returns the stageTimestamp if only the annotations follow it, and they are whole.
+func (s *spelling) stampAtEnd(text []byte) []byte {
+	// Annotations are mostly short, and a search forwards is vectorised.
+	for _, reach := range [...]int{384, 4096} {
+		for end := max(stampSize, len(text)-reach); end < len(text); {
+			n := bytes.IndexByte(text[end:], 'Z')
+			if n < 0 {
+				break
+			}
+			if end += n + 1; bytes.HasSuffix(text[:end-stampSize], s.stageTime) && s.isEnding(text[end:]) {
+				return text[end-stampSize : end]
+			}
 		}
-		rest := text[end:]
-		whole := bytes.Equal(rest, s.end) ||
-			bytes.HasPrefix(rest, s.annotations) && bytes.HasSuffix(rest, s.annotationsEnd) && !bytes.Contains(rest, s.nextKey)
-		ok = whole && at.UnmarshalText(text[end-stampSize:end]) == nil
-		return at, ok && !at.IsZero()
 	}
-	return at, false
+	return nil
+}
+
+func (s *spelling) isEnding(text []byte) bool {
+	return bytes.Equal(text, s.end) ||
+		bytes.HasPrefix(text, s.annotations) && bytes.HasSuffix(text, s.annotationsEnd) && !bytes.Contains(text, s.nextKey)
+}
+
+// stampParser parses the apiserver's timestamps, most of which share their second with the last.
+type stampParser struct {
+	spelled [len("2006-01-02T15:04:05.")]byte
+	second  time.Time
+}
+
+func (p *stampParser) parse(stamp []byte) (at time.Time, ok bool) {
+	if len(stamp) != stampSize {
+		return at, false
+	}
+	var micros time.Duration
+	for _, digit := range stamp[len(p.spelled) : stampSize-1] {
+		if !isDigit(digit) {
+			return at, false
+		}
+		micros = micros*10 + time.Duration(digit-'0')
+	}
+	if !bytes.HasPrefix(stamp, p.spelled[:]) {
+		if at.UnmarshalText(stamp) != nil {
+			return at, false
+		}
+		copy(p.spelled[:], stamp)
+		p.second = at.Truncate(time.Second)
+	}
+	return p.second.Add(micros * time.Microsecond), !p.second.IsZero()
 }

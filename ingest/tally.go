@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 )
@@ -48,14 +47,9 @@ func (t *Tally) Add(other Tally) {
 	t.OtherFiles += other.OtherFiles
 	t.Files += other.Files
 	t.Bytes += other.Bytes
-	for cluster, span := range other.Spans {
-		t.cover(cluster, span.First)
-		t.cover(cluster, span.Last)
+	for name, span := range other.Spans {
+		t.cover(clusterName{name, other.Scopes[name]}, span)
 	}
-	if t.Scopes == nil && len(other.Scopes) > 0 {
-		t.Scopes = map[string]string{}
-	}
-	maps.Copy(t.Scopes, other.Scopes)
 	if len(other.Problems) > 0 {
 		t.Problems = slices.Concat(t.Problems, other.Problems)
 		slices.SortStableFunc(t.Problems, func(a, b Problem) int {
@@ -65,22 +59,25 @@ func (t *Tally) Add(other Tally) {
 	}
 }
 
-func (t *Tally) cover(cluster string, at time.Time) {
-	span, known := t.Spans[cluster]
-	switch {
-	case !known:
-		span = Span{First: at, Last: at}
-	case at.After(span.Last):
-		span.Last = at
-	case at.Before(span.First):
-		span.First = at
-	default:
-		return
-	}
+func (t *Tally) cover(cluster clusterName, span Span) {
 	if t.Spans == nil {
 		t.Spans = map[string]Span{}
 	}
-	t.Spans[cluster] = span
+	if known, ok := t.Spans[cluster.name]; ok {
+		if known.First.Before(span.First) {
+			span.First = known.First
+		}
+		if known.Last.After(span.Last) {
+			span.Last = known.Last
+		}
+	}
+	t.Spans[cluster.name] = span
+	if cluster.scope != "" {
+		if t.Scopes == nil {
+			t.Scopes = map[string]string{}
+		}
+		t.Scopes[cluster.name] = cluster.scope
+	}
 }
 
 func (t *Tally) report(at Position, reason string) {

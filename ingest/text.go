@@ -107,7 +107,7 @@ func (w *walker) payload(encoded []byte, env envelope) content {
 	case len(text) > maxRecord:
 		return w.reject(&env, reasonTooLarge)
 	}
-	env.copied = true
+	env.sizes = nil
 	faults := w.tally.Unreadable
 	found := w.text(text, env)
 	if notBase64 := errors.As(err, new(base64.CorruptInputError)); err == nil || notBase64 && found != accounted {

@@ -20,7 +20,7 @@ func (w *walker) value(b []byte, env envelope) (int, content) {
 func (w *walker) dispatch(b []byte, env envelope) (int, content) {
 	switch b[0] {
 	case '{':
-		members, end, whole := w.split(b)
+		members, end, whole := w.split(b, env.sizes)
 		if !whole {
 			return w.brokenObject(b, env)
 		}
@@ -28,7 +28,7 @@ func (w *walker) dispatch(b []byte, env envelope) (int, content) {
 	case '[':
 		return w.array(b, env)
 	}
-	end, whole := skipValue(b, 0, 0)
+	end, whole := skipValue(b, 0)
 	switch {
 	case b[0] == '"':
 		return end, w.quoted(b[:end], env)
@@ -42,7 +42,7 @@ func (w *walker) quoted(value []byte, env envelope) content {
 	if len(value) > 2 && w.skip(value[1:len(value)-1], quotedSpelling, &env) {
 		return accounted
 	}
-	env.copied = true
+	env.sizes = nil
 	return w.text(w.unquote(value), env)
 }
 
@@ -135,7 +135,7 @@ func (w *walker) array(b []byte, env envelope) (int, content) {
 // brokenObject reads what is left of an object that is cut or corrupt.
 func (w *walker) brokenObject(b []byte, env envelope) (int, content) {
 	b = b[:brokenEnd(b)]
-	members, _, _ := w.split(b)
+	members, _, _ := w.split(b, env.sizes)
 	switch roles := rolesOf(members); {
 	case roles.isEvent():
 		w.absorb(members, &env)
@@ -144,7 +144,7 @@ func (w *walker) brokenObject(b []byte, env envelope) (int, content) {
 		return len(b), w.reject(&env, reasonBroken)
 	}
 	faults := w.tally.Unreadable
-	if found := w.object(members, env); found != accounted && env.copied {
+	if found := w.object(members, env); found != accounted && env.isCopy() {
 		// Another program's log need not be JSON.
 		return len(b), found
 	}

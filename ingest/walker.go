@@ -13,6 +13,9 @@ type walker struct {
 	cluster string
 
 	tally Tally
+	// span is the time of the latest events of one cluster, not yet in the tally.
+	span   Span
+	spanOf clusterName
 	// damaged counts those unreadable records that were audit events, or should have held some.
 	damaged int64
 
@@ -21,6 +24,10 @@ type walker struct {
 	scratch []byte
 	// named remembers what the envelopes' words for a cluster resolved to.
 	named map[string]clusterName
+
+	stamps stampParser
+	// block is for reading files and compressed messages.
+	block block
 
 	record record
 	// unpacked counts the bytes that the record's payloads have expanded to.
@@ -40,9 +47,11 @@ type envelope struct {
 	depth  int
 	// wrapped is set inside something that carries logs, where other logs are to be expected.
 	wrapped bool
-	// copied is set once the text is no longer a slice of the record.
-	copied bool
+	// sizes belongs to the record's buffer. It is nil once the text is a copy.
+	sizes valueSizes
 }
+
+func (e *envelope) isCopy() bool { return e.sizes == nil }
 
 // content is what a value turned out to hold.
 type content uint8
@@ -54,10 +63,10 @@ const (
 	accounted
 )
 
-func (w *walker) read(f framer, r record) {
+func (w *walker) read(f framer, r record, sizes valueSizes) {
 	w.record, w.unpacked, w.counted, w.lines = r, 0, 0, 0
 	w.members, w.scratch = w.members[:0], w.scratch[:0]
-	var env envelope
+	env := envelope{sizes: sizes}
 	if r.fault != "" {
 		w.reject(&env, r.fault)
 		return
@@ -67,6 +76,12 @@ func (w *walker) read(f framer, r record) {
 		env.wrapped = true
 	}
 	w.settle(f.read(w, r.text, env), &env)
+}
+
+func (w *walker) readBlock(f framer) {
+	for _, r := range w.block.records {
+		w.read(f, r, w.block.sizes)
+	}
 }
 
 // settle counts a record, or an element of a list, in which no event was found.
@@ -89,16 +104,27 @@ func (w *walker) reject(env *envelope, reason string) content {
 
 // count records an event, and returns the name of its cluster.
 func (w *walker) count(env *envelope, at time.Time) string {
-	name := env.cluster.name
-	if name == "" {
-		name = w.cluster
+	cluster := env.cluster
+	if cluster.name == "" {
+		cluster.name = w.cluster
 	}
-	if env.cluster.scope != "" && w.tally.Scopes[name] == "" {
-		w.tally.Add(Tally{Scopes: map[string]string{name: env.cluster.scope}})
+	switch w.tally.Events++; {
+	case cluster != w.spanOf:
+		w.closeSpan()
+		w.span, w.spanOf = Span{First: at, Last: at}, cluster
+	case at.After(w.span.Last):
+		w.span.Last = at
+	case at.Before(w.span.First):
+		w.span.First = at
 	}
-	w.tally.Events++
-	w.tally.cover(name, at)
-	return name
+	return cluster.name
+}
+
+func (w *walker) closeSpan() {
+	if w.spanOf.name != "" {
+		w.tally.cover(w.spanOf, w.span)
+	}
+	w.spanOf = clusterName{}
 }
 
 func (w *walker) deliver(event *Event, env *envelope) content {
@@ -116,7 +142,7 @@ func (w *walker) deliver(event *Event, env *envelope) content {
 
 // locate notes where value begins, so that an element of a long document has a line of its own.
 func (w *walker) locate(value []byte, env *envelope) {
-	if !env.copied {
+	if !env.isCopy() {
 		env.offset = cap(w.record.text) - cap(value)
 	}
 }
@@ -131,9 +157,9 @@ func (w *walker) position(env *envelope) Position {
 }
 
 // split pushes the members of the object at the start of b.
-func (w *walker) split(b []byte) (members []member, end int, whole bool) {
+func (w *walker) split(b []byte, sizes valueSizes) (members []member, end int, whole bool) {
 	base := len(w.members)
-	w.members, end, whole = appendMembers(w.members, b)
+	w.members, end, whole = appendMembers(w.members, b, sizes)
 	return w.members[base:], end, whole
 }
 
@@ -146,6 +172,7 @@ func (w *walker) unquote(value []byte) []byte {
 
 // takeTally returns what was counted since the last call.
 func (w *walker) takeTally() (tally Tally, damaged int64) {
+	w.closeSpan()
 	tally, damaged = w.tally, w.damaged
 	w.tally, w.damaged = Tally{}, 0
 	return tally, damaged

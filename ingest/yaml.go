@@ -14,7 +14,7 @@ var yamlEntryKey = regexp.MustCompile(`(?m)^[- ]{0,4}(insertId|protoPayload|audi
 
 func isYAML(head []byte) bool { return yamlEntryKey.Match(head) }
 
-func (yamlFramer) frame(data []byte, atEnd bool) (int, record) {
+func (yamlFramer) frame(data []byte, atEnd bool, _ valueSizes) (int, record) {
 	first := lineAt(data, atEnd)
 	if bytes.HasPrefix(first, utf8BOM) {
 		return len(utf8BOM), record{}
@@ -54,7 +54,7 @@ func (yamlFramer) read(w *walker, document []byte, env envelope) content {
 		// The library's message may quote the document.
 		return w.reject(&env, "cut short or not valid YAML")
 	}
-	env.copied = true
+	env.sizes = nil
 	_, found := w.value(converted, env)
 	return found
 }
