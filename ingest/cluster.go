@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"cmp"
 	"regexp"
 	"strings"
@@ -73,6 +74,17 @@ func (w *walker) findCluster(members []member, env *envelope, depth int) {
 			base := len(w.members)
 			w.findCluster(w.labels(m.value), env, depth+1)
 			w.members = w.members[:base]
+		}
+	}
+}
+
+// findClusterLabel reads the label cluster="name" that logcli prints before a line.
+func (w *walker) findClusterLabel(prefix []byte, env *envelope) {
+	for _, label := range [...]string{`{cluster="`, ` cluster="`} {
+		if i := bytes.Index(prefix, []byte(label)); i >= 0 {
+			value := prefix[i+len(label)-1:]
+			end, _ := skipString(value, 0)
+			w.nameCluster(env, roleCluster, value[:end], nil, nil)
 		}
 	}
 }

@@ -41,13 +41,13 @@ func findHeader(head []byte) *csvFramer {
 	return nil
 }
 
+// telltaleColumns are enough, each by itself, to make a line a header.
+var telltaleColumns = []string{"@message", "@timestamp", "timegenerated", "log_s", "_raw", "message"}
+
 func isHeader(columns []member) bool {
 	roles := rolesOf(columns)
-	if len(columns) == 1 {
-		return slices.Contains([]string{"@message", "message", "log_s", "_raw"}, string(columns[0].key))
-	}
-	return roles.has(roleCarrier) && (roles.has(roleTime) || hasColumn(columns, "log_s") || hasColumn(columns, "_raw") || hasColumn(columns, "message")) ||
-		roles.isEvent() || roles.has(roleTime) && (hasColumn(columns, "@") || hasColumn(columns, "timegenerated")) || hasColumn(columns, "@message")
+	return roles.isEvent() || roles.has(roleCarrier) && roles.has(roleTime) ||
+		slices.ContainsFunc(columns, func(c member) bool { return slices.Contains(telltaleColumns, string(c.key)) })
 }
 
 func (f *csvFramer) parse(row []byte) ([]string, error) {

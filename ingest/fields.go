@@ -14,9 +14,6 @@ import (
 
 const truncatedAnnotation = "audit.k8s.io/truncated"
 
-// cutMarker is what EKS puts where it took a piece out of an event.
-var cutMarker = []byte("[Truncated...]")
-
 var lenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // isAbsent knows how JSON, CSV and the az command spell an empty cell.
@@ -64,7 +61,7 @@ func (w *walker) body(value []byte) *runtime.Unknown {
 			return nil
 		}
 	}
-	if !isContainer(value) || bytes.Contains(value, cutMarker) {
+	if !isContainer(value) {
 		return nil
 	}
 	return &runtime.Unknown{Raw: value, ContentType: runtime.ContentTypeJSON}

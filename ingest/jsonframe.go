@@ -68,6 +68,15 @@ func (f *jsonFramer) frame(data []byte, atEnd bool, sizes valueSizes) (int, reco
 		return f.frameValue(data, atEnd)
 	}
 	f.joined = false
+	// "aws logs tail --format json" indents the event after its prefix.
+	if text := bytes.TrimSpace(line); bytes.HasSuffix(text, []byte(" {")) && !opensJSON(line) {
+		switch end, whole := skipValue(data, bytes.LastIndexByte(line, '{')); {
+		case whole:
+			return end, record{text: data[:end]}
+		case end == len(data) && !atEnd:
+			return 0, record{}
+		}
+	}
 	return len(line), record{text: line, isLine: bytes.HasSuffix(line, newline)}
 }
 
@@ -116,12 +125,15 @@ func (f *jsonFramer) frameValue(data []byte, atEnd bool) (int, record) {
 
 func (f *jsonFramer) frameBroken(data []byte, fault int, atEnd bool) (int, record) {
 	// A cut line takes at most the next line for a part of itself, and fails on the one after.
-	if line := lineAt(data, false); len(f.open) == 0 && line != nil && bytes.Count(data[:fault], newline) < 3 {
+	line, tooDeep := lineAt(data, atEnd), isTooDeep(data, fault)
+	if len(f.open) == 0 && (tooDeep && line == nil || bytes.HasSuffix(line, newline) && bytes.Count(data[:fault], newline) < 3) {
 		f.joined = false
 		return len(line), record{text: line}
 	}
-	if size := f.enter(data[:fault]); size > 0 {
-		return size, record{}
+	if !tooDeep || len(f.open) == 0 {
+		if size := f.enter(data[:fault]); size > 0 {
+			return size, record{}
+		}
 	}
 	end := nextSibling(data)
 	switch {
@@ -140,7 +152,8 @@ func (f *jsonFramer) enter(value []byte) int {
 	open, headers, start := f.open, f.headers(), 0
 	for len(open) < maxWrappers && isContainer(value[start:]) {
 		if value[start] == '[' {
-			f.open = append(open, container{headers: headers})
+			open = append(open, container{headers: headers})
+			f.open = open
 			return start + 1
 		}
 		members, _, _ := appendMembers(nil, value[start:], nil)

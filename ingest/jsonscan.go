@@ -65,11 +65,12 @@ func (s valueSizes) skipContainer(b []byte, i, depth int) (int, bool) {
 	if depth == maxNesting {
 		return i, false
 	}
-	closer, ok := closerOf(b[i]), false
+	closer := closerOf(b[i])
 	if i = skipSpace(b, i+1); i < len(b) && b[i] == closer {
 		return i + 1, true
 	}
 	for {
+		var ok bool
 		if closer == '}' {
 			if _, i, ok = skipKey(b, i); !ok {
 				return i, false
@@ -91,6 +92,15 @@ func (s valueSizes) skipContainer(b []byte, i, depth int) (int, bool) {
 			return i, false
 		}
 	}
+}
+
+// isTooDeep reports whether the limit of nesting is what stopped the value at the start of b.
+func isTooDeep(b []byte, fault int) bool {
+	if !isContainer(b[fault:]) {
+		return false
+	}
+	further, _ := valueSizes(nil).skipValue(b[:fault+1], 0, -1)
+	return further > fault
 }
 
 func closerOf(opener byte) byte { return opener + ('}' - '{') }

@@ -26,7 +26,7 @@ const (
 	reasonNotAudit = "not an audit event"
 	reasonBroken   = "cut short or not valid JSON"
 	reasonTooLarge = "larger than the limit of 32 MiB for one record"
-	reasonTooDeep  = "nested deeper than the limit"
+	reasonTooDeep  = "nested deeper than the limit of 1000 levels, or of 24 around an event"
 	reasonExpands  = "unpacks to more than the limit of 256 MiB"
 	reasonNoEvents = "no audit event in this file: expected audit events as JSON, bare or as a cloud or log shipper " +
 		"exports them, or a query export with the column @message or log_s or those of AKSAudit"

@@ -10,6 +10,9 @@ import (
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 )
 
+// cutMarker is what EKS puts where it took a piece out of an event.
+var cutMarker = []byte("[Truncated...]")
+
 // event reads an event from its members, which have the apiserver's names or those of AKSAudit.
 func (w *walker) event(members []member, env envelope) content {
 	if reason := incomplete(members); reason != "" {
@@ -43,6 +46,12 @@ func (w *walker) cutEvent(text []byte, members []member, env envelope) content {
 }
 
 func (w *walker) accept(members []member, at time.Time, cut bool, env *envelope) content {
+	for i := range members {
+		// What remains around a marker can be valid JSON by chance, but is not the object.
+		if m := &members[i]; (m.role == roleRequestObject || m.role == roleResponseObject) && bytes.Contains(m.value, cutMarker) {
+			m.value, cut = nil, true
+		}
+	}
 	if w.wants(members) {
 		event := &Event{}
 		if err := w.decodeMembers(event, members); err != nil {

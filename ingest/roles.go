@@ -62,7 +62,7 @@ var keysByRole = map[role][]string{
 	roleTime:      {"time", "timestamp", "@timestamp", "_time", "date", "timegenerated", "timeunixnano"},
 	roleLogKind:   {"category", "logname", "messagetype", "log_type", "sourcetype", "preview"},
 	roleColumns:   {"columns", "fields"},
-	roleLabels:    {"resource", "labels", "stream", "attributes", "openshift", "orchestrator"},
+	roleLabels:    {"resource", "labels", "stream", "attributes", "openshift", "orchestrator", "aws", "aws.cloudwatch", "cloudwatch"},
 	roleCluster:   {"cluster", "cluster_name", "clustername", "cluster_id", "k8s.cluster.name", "k8s_cluster_name", "openshift.cluster.uid"},
 	roleAzureID:   {"resourceid", "_resourceid"},
 	roleLogGroup:  {"loggroup", "loggroupname", "log_group", "@log"},
@@ -119,8 +119,8 @@ func roleOf(key []byte) role {
 
 // columnNamed describes a table's column. The Azure portal adds the zone to the name of a time.
 func columnNamed(name string) member {
-	name = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(name)), "[utc]")
-	return member{key: []byte(name), role: roleOf([]byte(strings.NewReplacer(" ", "").Replace(name)))}
+	key := []byte(strings.TrimSuffix(strings.Join(strings.Fields(strings.ToLower(name)), ""), "[utc]"))
+	return member{key: key, role: roleOf(key)}
 }
 
 // roleSet is the roles that an object's members have.

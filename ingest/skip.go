@@ -88,12 +88,12 @@ func (p *stampParser) parse(stamp []byte) (at time.Time, ok bool) {
 	if len(stamp) != stampSize {
 		return at, false
 	}
-	var micros time.Duration
+	micros := 0
 	for _, digit := range stamp[len(p.spelled) : stampSize-1] {
 		if !isDigit(digit) {
 			return at, false
 		}
-		micros = micros*10 + time.Duration(digit-'0')
+		micros = micros*10 + int(digit-'0')
 	}
 	if !bytes.HasPrefix(stamp, p.spelled[:]) {
 		if at.UnmarshalText(stamp) != nil {
@@ -102,5 +102,5 @@ func (p *stampParser) parse(stamp []byte) (at time.Time, ok bool) {
 		copy(p.spelled[:], stamp)
 		p.second = at.Truncate(time.Second)
 	}
-	return p.second.Add(micros * time.Microsecond), !p.second.IsZero()
+	return p.second.Add(time.Duration(micros) * time.Microsecond), !p.second.IsZero()
 }

@@ -80,6 +80,9 @@ func (t *Tally) cover(cluster clusterName, span Span) {
 	}
 }
 
+// records counts what is, or should have been, an audit event.
+func (t *Tally) records() int64 { return t.Events + t.Unreadable }
+
 func (t *Tally) report(at Position, reason string) {
 	t.Unreadable++
 	if len(t.Problems) < maxProblems {

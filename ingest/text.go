@@ -24,10 +24,7 @@ func (w *walker) text(text []byte, env envelope) content {
 	case bytes.HasPrefix(text, []byte("H4sI")), bytes.HasPrefix(text, []byte("eyJ")): // gzip and {" in base64
 		return w.payload(text, env)
 	}
-	prefix := text
-	if start := bytes.Index(text, []byte(`{"`)); start >= 0 {
-		prefix = text[:start]
-	}
+	prefix := text[:objectStart(text)]
 	if bytes.Contains(prefix, legacyMark) {
 		return w.legacyEvent(text, env)
 	}
@@ -50,6 +47,19 @@ func opensJSON(text []byte) bool {
 	}
 	next := skipSpace(text, 1)
 	return next == len(text) || text[next] == '"' || text[next] == closerOf(text[0]) || text[0] == '[' && isContainer(text[next:])
+}
+
+// objectStart returns where the first JSON object in a line begins, or the line's length.
+func objectStart(line []byte) int {
+	for i := 0; ; i++ {
+		n := bytes.IndexByte(line[i:], '{')
+		if n < 0 {
+			return len(line)
+		}
+		if i += n; startsWith(line[skipSpace(line, i+1):], '"') {
+			return i
+		}
+	}
 }
 
 // values reads JSON values that follow each other, with or without a separator.
@@ -76,6 +86,7 @@ func (w *walker) prefixed(prefix, text []byte, env envelope) content {
 		env.time = prefix
 	}
 	env.wrapped = true
+	w.findClusterLabel(prefix, &env)
 	if w.skip(text, bareSpelling, &env) {
 		return accounted
 	}

@@ -72,6 +72,9 @@ func parseSpelled(text string) (time.Time, error) {
 // holds from 2001 to 2286.
 func parseEpoch(text string) (time.Time, error) {
 	const nanoDigits = 19
+	if number, err := strconv.ParseFloat(text, 64); err == nil && strings.Contains(text, "e") {
+		text = strconv.FormatFloat(number, 'f', -1, 64)
+	}
 	whole, fraction, _ := strings.Cut(text, ".")
 	if n := len(whole); n == 10 || n == 13 || n == 16 || n == nanoDigits {
 		digits := (whole + fraction + "000000000")[:nanoDigits]

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -56,7 +55,7 @@ func unpack(r io.Reader) (*unpacked, error) {
 		case layer == maxLayers:
 			err = fmt.Errorf("compressed more than the limit of %d times over", maxLayers)
 		case isGzip(head):
-			u.Reader, err = gzip.NewReader(buffered)
+			u.Reader, err = newGzipMembers(buffered)
 		default:
 			var decoder *zstd.Decoder
 			if decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)); err == nil {

@@ -53,13 +53,14 @@ func (w *walker) object(members []member, env envelope) content {
 		return w.gkeEntry(members, env)
 	}
 	// A carrier comes first: beside the raw text, a shipper's parsed copy is the lesser source.
+	before := w.tally.records()
 	found := w.carried(members, env)
 	switch {
-	case found == accounted:
+	case w.tally.records() > before:
 		return accounted
 	case roles.isEvent():
 		return w.event(members, env)
-	case w.searched(members, env) == accounted:
+	case w.searched(members, env) == accounted, found == accounted:
 		return accounted
 	case !roles.has(roleCarrier) && isAKSAudit(valueOf(members, roleLogKind)):
 		return w.reject(&env, lacksColumn("log_s"))
@@ -71,8 +72,8 @@ func (w *walker) object(members []member, env envelope) content {
 
 func (w *walker) carried(members []member, env envelope) content {
 	env.wrapped = true
-	best := nothingKnown
-	for i := 0; i < len(members) && best != accounted; i++ {
+	best, before := nothingKnown, w.tally.records()
+	for i := 0; i < len(members) && w.tally.records() == before; i++ {
 		switch m := &members[i]; m.role {
 		case roleCarrier:
 			best = max(best, w.inside(m, env))
@@ -135,8 +136,10 @@ func (w *walker) array(b []byte, env envelope) (int, content) {
 // brokenObject reads what is left of an object that is cut or corrupt.
 func (w *walker) brokenObject(b []byte, env envelope) (int, content) {
 	b = b[:brokenEnd(b)]
-	members, _, _ := w.split(b, env.sizes)
+	members, fault, _ := w.split(b, env.sizes)
 	switch roles := rolesOf(members); {
+	case !roles.has(roleCarrier) && isTooDeep(b, fault):
+		return len(b), w.reject(&env, reasonTooDeep)
 	case roles.isEvent():
 		w.absorb(members, &env)
 		return len(b), w.cutEvent(b, members, env)

@@ -1,0 +1,138 @@
+package ingest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tussle/tussle/internal/exportform"
+)
+
+func TestEveryCutOfALineLosesThatLineAlone(t *testing.T) {
+	for _, event := range []string{wantedEvent, skippedEvent} {
+		for size := 1; size < len(event); size++ {
+			got := decodeText(linesOf(event, event[:size], event, event), usualNeedles)
+			if got.expect(t, "3 events, 1 unreadable at 2", ""); t.Failed() {
+				t.Fatalf("cut to %s", event[:size])
+			}
+		}
+	}
+}
+
+func TestEveryCutOfAnIndentedEventLosesThatEventAlone(t *testing.T) {
+	event := inForm("pretty", wantedEvent)
+	for size := strings.Index(event, `"auditID"`); size < len(event)-2; size++ {
+		got := decodeText(event+event[:size]+"\n"+event+event, usualNeedles)
+		if got.expect(t, fmt.Sprintf("3 events, 1 unreadable at %d", strings.Count(event, "\n")+1), ""); t.Failed() {
+			t.Fatalf("cut to %s", event[:size])
+		}
+	}
+}
+
+func TestBadRecordsAreReportedAndTheRestIsRead(t *testing.T) {
+	good, cut := skippedEvent, upTo(skippedEvent, "est body")
+	filtered := inForm("eks-filter-log-events", good, good, good)
+	for name, c := range map[string]struct{ text, counts, reason string }{
+		"text":                  {linesOf(good, "hello", good), "2 events, 1 unreadable at 2", reasonNotAudit},
+		"other JSON":            {linesOf(`{"a":1}`, good, `[3]`, `"x"`), "1 events, 3 unreadable at 1 3 4", reasonNotAudit},
+		"a core Event":          {linesOf(good, `{"kind":"Event","apiVersion":"v1","message":"Pulled"}`), "1 events, 1 unreadable at 2", reasonNotAudit},
+		"begins inside a line":  {linesOf(good[200:], good), "1 events, 1 unreadable at 1", ""},
+		"glued after a cut":     {linesOf(cut+good, good), "2 events, 1 unreadable at 1", reasonBroken},
+		"glued after a tail":    {linesOf(good[200:]+good, good), "2 events, 1 unreadable at 1", reasonBroken},
+		"two on a line":         {linesOf(good+good, good), "3 events", ""},
+		"zeros first":           {strings.Repeat("\x00", 2*blockSize) + linesOf(good), "1 events", ""},
+		"joined, one cut":       {inForm("splunk-hec", good, cut, good, good), "4 events, 1 cut, 1 unreadable at 1", ""},
+		"list, one cut":         {inForm("event-lists", good, cut, good), "2 events, 1 unreadable at 1", ""},
+		"list ends early":       {linesOf(strings.TrimSuffix(inForm("event-lists", good, good), "]}\n"), good), "3 events, 1 unreadable at 1", ""},
+		"document ends early":   {filtered[:strings.LastIndex(filtered, "        {")], "2 events, 1 unreadable at 17", "ends early"},
+		"document, one corrupt": {strings.Replace(filtered, `"timestamp": `, `"timestamp" `, 1), "2 events, 1 unreadable at 3", reasonBroken},
+		"no time":               {upTo(good, `,"requestReceived`) + "}\n" + good, "1 events, 1 unreadable at 1", "no time"},
+		"wrong type":            {linesOf(strings.Replace(wantedEvent, `{"username":"zoë"}`, "7", 1), good), "1 events, 1 unreadable at 1", "user has the wrong form"},
+		"too deep":              {linesOf(strings.Repeat("[", 1<<20), good), "1 events, 1 unreadable at 1", reasonTooDeep},
+		"too deep a body":       {linesOf(strings.Replace(wantedEvent, `"request body"`, strings.Repeat("[", 2000)+strings.Repeat("]", 2000), 1), good), "1 events, 1 unreadable at 1", reasonTooDeep},
+		"cut legacy line":       {linesOf(`2026-03-14T10:00:01Z AUDIT: id="a1" stage="Resp`, good), "1 events, 1 unreadable at 1", "legacy"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			readText(t, c.text, usualNeedles).expect(t, c.counts, c.reason)
+			decodeText(c.text, nil).expect(t, c.counts, c.reason)
+		})
+	}
+}
+
+func TestWhatThePlatformCutIsSalvaged(t *testing.T) {
+	head := upTo(wantedEvent, "onse body")
+	for _, form := range exportform.All() {
+		if !form.Verbatim {
+			continue
+		}
+		t.Run(form.Name, func(t *testing.T) {
+			got := decodeText(inForm(form.Name, head, head+`\`, upTo(skippedEvent, "est body"), upTo(wantedEvent, "code"), wantedEvent), usualNeedles)
+			if got.Events != 4 || got.Cut != 3 || got.Unreadable != 1 {
+				t.Fatalf("got %s", got.counts())
+			}
+			e := got.events[0]
+			if e.User.Username != "zoë" || e.ObjectRef.Name != "demo" || e.ResponseStatus.Code != 200 || !e.StageTimestamp.Time.Equal(exportform.CutTime) ||
+				e.RequestObject == nil || e.ResponseObject != nil || e.Annotations[truncatedAnnotation] != "true" {
+				t.Errorf("salvaged %+v", e)
+			}
+		})
+	}
+}
+
+func TestAPieceMissingFromTheMiddle(t *testing.T) {
+	for _, resume := range []string{"onse body", `"a":"response`, `,"requestReceived`} {
+		splice := func(event string) string {
+			return upTo(event, "est body") + string(cutMarker) + event[len(upTo(event, resume)):]
+		}
+		for _, form := range []string{"native", "eks-filter-log-events"} {
+			got := decodeText(inForm(form, splice(wantedEvent), splice(skippedEvent)), usualNeedles)
+			got.expect(t, "2 events, 2 cut", "")
+			e := got.events[0]
+			if e.StageTimestamp.Second() != 1 || e.Annotations["why"] != "because" || e.RequestObject != nil || e.ResponseObject != nil {
+				t.Errorf("%s, going on at %s: salvaged %+v", form, resume, e)
+			}
+		}
+	}
+}
+
+func TestDamagedCompression(t *testing.T) {
+	many := inForm("native", strings.Fields(strings.Repeat("x ", 5000))...)
+	many = strings.ReplaceAll(many, "x", skippedEvent)
+	for name, packed := range map[string]string{"gzip": inGzip(many), "zstd": inZstd(many)} {
+		got := readText(t, packed[:len(packed)*3/4], usualNeedles)
+		if last := got.Problems[len(got.Problems)-1]; got.Events < 2000 || !strings.Contains(last.Reason, "compressed data is cut short") {
+			t.Errorf("cut %s: %s: %v", name, got.counts(), got.Problems)
+		}
+	}
+	member := inGzip(linesOf(skippedEvent))
+	corrupt := member[:10] + "\xff\xff" + member[12:]
+	readText(t, member+corrupt+member+member, nil).expect(t, "3 events, 1 unreadable at 5", "corrupt")
+	readText(t, inGzip(inGzip(inGzip(member))), nil).expect(t, "0 events, 1 unreadable at 1", "limit of 3 times")
+}
+
+func TestRecordLimit(t *testing.T) {
+	sized := func(size int) string {
+		return strings.Replace(skippedEvent, "request body", strings.Repeat("x", size), 1)
+	}
+	large, tooLarge := sized(17<<20), sized(maxRecord+maxRecord/2)
+	readText(t, linesOf(large, tooLarge, wantedEvent), usualNeedles).expect(t, "2 events, 1 unreadable at 2", "32 MiB")
+	readText(t, "["+large+",\n"+tooLarge+",\n"+wantedEvent+"]", usualNeedles).expect(t, "2 events, 1 unreadable at 2", "32 MiB")
+}
+
+func TestBombsAreGivenUp(t *testing.T) {
+	bomb := strings.Repeat(inZstd(strings.Repeat("x", 16<<20)), 10_000) // 156 GiB
+	readText(t, bomb, nil).expect(t, "0 events, 2 unreadable at 1 1", "256 MiB")
+	decodeText(bomb, nil).expect(t, "0 events, 2 unreadable at 1 1", "256 MiB")
+}
+
+func TestProblemsDoNotQuoteTheRecord(t *testing.T) {
+	const secret = "hunter2"
+	for _, text := range []string{
+		secret, `{"token":"` + secret, "insertId: [" + secret, "@timestamp,@message\n\"" + secret,
+		strings.Replace(wantedEvent, `{"username":"zoë"}`, `["`+secret+`"]`, 1),
+	} {
+		if got := decodeText(text, nil); len(got.Problems) == 0 || strings.Contains(fmt.Sprint(got.Problems), secret) {
+			t.Errorf("%s: %v", text, got.Problems)
+		}
+	}
+}

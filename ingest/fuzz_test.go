@@ -1,0 +1,58 @@
+package ingest
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/tussle/tussle/internal/exportform"
+)
+
+func seedEveryForm(f *testing.F) {
+	for _, form := range exportform.All() {
+		f.Add([]byte(inForm(form.Name, wantedEvent, skippedEvent)))
+	}
+	entry := gkeEntryWith(`{"code":10}`, `"request":{"@type":"x"},`)
+	asYAML, _ := yaml.JSONToYAML([]byte(entry))
+	for _, text := range []string{
+		entry, "---\n" + string(asYAML), inZstd(wantedEvent), "\xff\xfe{\x00}\x00",
+		inForm("aks-storage", upTo(wantedEvent, "body")+string(cutMarker)),
+		`2026-03-14T10:00:01Z AUDIT: id="a1" stage="Panic" method="get" user="u" groups="\"a\"" uri="/api/v1/namespaces/x/pods" response="200"`,
+	} {
+		f.Add([]byte(text))
+	}
+}
+
+func checkReading(t *testing.T, r reading) {
+	t.Helper()
+	if int64(len(r.events)) > r.Events || r.Cut > r.Events || (r.Unreadable > 0) != (len(r.Problems) > 0) {
+		t.Errorf("%d events were delivered with a tally of %s", len(r.events), r.counts())
+	}
+	for _, event := range r.events {
+		if _, counted := r.Spans[event.Cluster]; !counted || event.StageTimestamp.IsZero() || event.Position.Line < 1 {
+			t.Errorf("delivered %+v", event)
+		}
+	}
+}
+
+// FuzzDecode reaches every reader through a whole message.
+func FuzzDecode(f *testing.F) {
+	seedEveryForm(f)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		checkReading(t, decodeText(string(data), nil))
+		checkReading(t, decodeText(string(data), usualNeedles))
+		if _, whole := skipValue(data, skipSpace(data, 0)); json.Valid(data) && !whole && len(data) < maxNesting {
+			t.Error("valid JSON was taken for broken")
+		}
+	})
+}
+
+// FuzzStream reaches the framers with input that comes in pieces.
+func FuzzStream(f *testing.F) {
+	seedEveryForm(f)
+	f.Fuzz(func(t *testing.T, data []byte) {
+		checkReading(t, decodePieces(t, string(data), usualNeedles, rand.New(rand.NewPCG(uint64(len(data)), 4))))
+	})
+}

@@ -1,0 +1,126 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tussle/tussle/internal/exportform"
+)
+
+func TestAFolderMayHoldOtherFiles(t *testing.T) {
+	files := map[string]string{
+		"kube-apiserver/cp-0-audit.log.gz": inGzip(linesOf(wantedEvent)),
+		"kube-apiserver/cp-1-audit.log":    linesOf(skippedEvent, "oops"),
+		"kube-apiserver/cp-2-audit.log":    upTo(wantedEvent, "body"),
+	}
+	others := map[string]string{
+		"listing": "cp-0 audit.log\n", "etcd.log": `{"level":"info","ts":"2026-03-14T10:00:00Z"}`, "core": "\x7fELF\x00\x00",
+		"policy.yaml": "apiVersion: audit.k8s.io/v1\nkind: Policy\n", "logs.zip": "PK\x03\x04", "app.csv": "time,message\n1,hello\n",
+		"tail.txt": "2026-03-14T10:00:00Z scheduler started\n",
+	}
+	maps.Copy(files, others)
+	root := folderOf(t, files)
+	got := readPaths(t, Options{}, root, filepath.Join(root, "kube-apiserver"))
+	if got.expect(t, "2 events, 7 other files, 2 unreadable at 2 1", ""); got.Files != 3 {
+		t.Errorf("%d files, want 3", got.Files)
+	}
+	for name := range others {
+		if got := readPaths(t, Options{}, filepath.Join(root, name)); got.Unreadable == 0 || len(got.Problems) == 0 {
+			t.Errorf("%s, when named, looks like a clean log: %s", name, got.counts())
+		}
+	}
+}
+
+func TestAMissingPathIsAnError(t *testing.T) {
+	_, err := Read(t.Context(), []string{"../testdata", "nowhere.log"}, Options{}, func(*Event) { t.Error("read on") })
+	if !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), "nowhere.log") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStandardInput(t *testing.T) {
+	got := readPaths(t, Options{Stdin: strings.NewReader(inGzip(linesOf("", wantedEvent))), Cluster: "lab"}, "-")
+	if e := got.events[0]; e.Position.String() != "standard input:2" || e.Cluster != "lab" {
+		t.Errorf("read %s in cluster %s", e.Position, e.Cluster)
+	}
+}
+
+func TestCancellingEndsAReadFromASilentPipe(t *testing.T) {
+	silent, writer := io.Pipe()
+	defer writer.CloseWithError(nil)
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		_, _ = writer.Write([]byte(wantedEvent))
+		cancel()
+	}()
+	if _, err := Read(ctx, []string{"-"}, Options{Stdin: silent}, func(*Event) {}); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestProgressEndsAtTheTotal(t *testing.T) {
+	var done, total int64
+	readPaths(t, Options{Needles: []string{}, Progress: func(d, t int64) { done, total = d, t }}, "../testdata/captures")
+	if done == 0 || done != total {
+		t.Errorf("ended at %d of %d", done, total)
+	}
+}
+
+func TestPositions(t *testing.T) {
+	text := inForm("pretty-array", wantedEvent, wantedEvent)
+	second := strings.LastIndex(text, "{\n  \"kind\"")
+	want := Position{Source: "in", Line: int64(strings.Count(text[:second], "\n") + 1), Offset: int64(second)}
+	if got := decodeText(text, nil).events[1].Position; got != want {
+		t.Errorf("the second element is at %+v, want %+v", got, want)
+	}
+	message := Position{Source: "audit/3", Offset: 41}
+	NewDecoder(Options{}).Decode([]byte(text), "", message, func(e *Event) {
+		if e.Position != message {
+			t.Errorf("an event of a message is at %+v", e.Position)
+		}
+	})
+}
+
+// A document that is streamed must give what a small one gives, with buffers that stay small.
+func TestLargeDocumentsAreStreamed(t *testing.T) {
+	const count = 1500
+	event := exportform.Event(strings.Replace(skippedEvent, "request body", strings.Repeat("x", 4*largeValue/count), 1))
+	events := slices.Repeat([]exportform.Event{event}, count)
+	for _, name := range []string{"array", "joined", "eks-filter-log-events", "eks-insights-api", "aks-diagnostics-api", "elastic-search", "loki-api"} {
+		form := exportform.Named(name)
+		w := NewDecoder(Options{Needles: usualNeedles}).newWalker()
+		for reader := (blockReader{text: strings.NewReader(form.Text(events))}); !reader.done; {
+			reader.next(&w.block)
+			w.readBlock(reader.framer)
+		}
+		tally, _ := w.takeTally()
+		reading{Tally: tally}.expect(t, fmt.Sprintf("%d events", count), "")
+		if _, ok := tally.Spans[form.Cluster]; !ok && form.Cluster != "" || cap(w.block.buffer) > 3*largeValue {
+			t.Errorf("%s: clusters %v, buffer of %d bytes", name, tally.Spans, cap(w.block.buffer))
+		}
+	}
+}
+
+func TestSkippingAllocatesNothing(t *testing.T) {
+	for _, form := range []string{"native", "event-lists", "eks-filter-log-events", "eks-s3-export", "aks-event-hubs"} {
+		const count = 2000
+		text := []byte(inForm(form, slices.Repeat([]string{skippedEvent}, count)...))
+		decoder := NewDecoder(Options{Needles: usualNeedles})
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		tally := decoder.Decode(text, "", Position{}, func(*Event) { t.Error("delivered") })
+		runtime.ReadMemStats(&after)
+		if allocations := after.Mallocs - before.Mallocs; tally.Events != count || allocations > count/10 {
+			t.Errorf("%s: %d allocations for %d events", form, allocations, tally.Events)
+		}
+	}
+}

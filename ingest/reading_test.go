@@ -1,0 +1,195 @@
+package ingest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"k8s.io/apimachinery/pkg/runtime"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/tussle/tussle/internal/exportform"
+)
+
+var usualNeedles = []string{"webhookconfigurations", "failed calling webhook", "failed-open", "hwameistor.io"}
+
+// reading is all that one run over some input gave.
+type reading struct {
+	Tally
+	events []*Event
+}
+
+// keep copies the bodies in a canonical spelling, as a caller must if it keeps them.
+func (r *reading) keep(event *Event) {
+	canonicalBodies(&event.Event)
+	r.events = append(r.events, event)
+}
+
+func canonicalBodies(event *auditv1.Event) {
+	for _, body := range []*runtime.Unknown{event.RequestObject, event.ResponseObject} {
+		if body == nil {
+			continue
+		}
+		var value any
+		if json.Unmarshal(body.Raw, &value) != nil {
+			body.Raw = bytes.Clone(body.Raw)
+		} else {
+			body.Raw, _ = json.Marshal(value)
+		}
+	}
+}
+
+func decodeText(text string, needles []string) reading {
+	var r reading
+	r.Tally = NewDecoder(Options{Needles: needles}).Decode([]byte(text), "", Position{Source: "in", Line: 1}, r.keep)
+	return r
+}
+
+func readPaths(t testing.TB, options Options, paths ...string) reading {
+	t.Helper()
+	var r reading
+	var mu sync.Mutex
+	tally, err := Read(t.Context(), paths, options, func(event *Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		r.keep(event)
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.Tally = tally
+	slices.SortStableFunc(r.events, func(a, b *Event) int {
+		return cmp.Or(cmp.Compare(a.Position.Source, b.Position.Source), cmp.Compare(a.Position.Offset, b.Position.Offset))
+	})
+	return r
+}
+
+func readText(t testing.TB, text string, needles []string) reading {
+	t.Helper()
+	return readPaths(t, Options{Needles: needles}, filepath.Join(folderOf(t, map[string]string{"in": text}), "in"))
+}
+
+func folderOf(t testing.TB, files map[string]string) string {
+	t.Helper()
+	root := t.TempDir()
+	for name, content := range files {
+		path := filepath.Join(root, name)
+		if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(content), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return root
+}
+
+// counts words a tally briefly, with the lines of its problems.
+func (r reading) counts() string {
+	text := fmt.Sprintf("%d events", r.Events)
+	for i, n := range []int64{r.Cut, r.OtherRecords, r.OtherFiles, r.Unreadable} {
+		if n > 0 {
+			text += fmt.Sprintf(", %d %s", n, []string{"cut", "other", "other files", "unreadable at"}[i])
+		}
+	}
+	for _, problem := range r.Problems {
+		text += fmt.Sprintf(" %d", problem.Position.Line)
+	}
+	return text
+}
+
+func (r reading) expect(t testing.TB, counts, reason string) {
+	t.Helper()
+	if r.counts() != counts {
+		t.Errorf("got %s, want %s; problems: %v", r.counts(), counts, r.Problems)
+	}
+	if reason != "" && !slices.ContainsFunc(r.Problems, func(p Problem) bool { return strings.Contains(p.Reason, reason) }) {
+		t.Errorf("no problem says %q: %v", reason, r.Problems)
+	}
+}
+
+// native words each event as the apiserver would, which makes for short diffs and fast comparing.
+func (r reading) native() []string {
+	var lines []string
+	for _, event := range r.events {
+		text, _ := json.Marshal(event.Event)
+		lines = append(lines, string(text))
+	}
+	return lines
+}
+
+// plainlyDecoded is the oracle: encoding/json on each event.
+func plainlyDecoded(t testing.TB, events []exportform.Event) reading {
+	t.Helper()
+	var r reading
+	for _, text := range events {
+		var event Event
+		if err := json.Unmarshal([]byte(text), &event.Event); err != nil {
+			t.Fatal(err)
+		}
+		r.keep(&event)
+	}
+	return r
+}
+
+func sameEvents(t testing.TB, want, got reading) {
+	t.Helper()
+	if want, got := want.native(), got.native(); !slices.Equal(want, got) {
+		t.Errorf("events differ (-want +got):\n%.3000s", gocmp.Diff(want, got))
+	}
+}
+
+func captureOf(t testing.TB, name string) []exportform.Event {
+	t.Helper()
+	events, err := exportform.ReadCapture("../testdata/" + name + ".zst")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return events
+}
+
+// sampleEvent is a small event on the given resource, as the apiserver writes it.
+func sampleEvent(resource string) string {
+	return `{"kind":"Event","apiVersion":"audit.k8s.io/v1","level":"RequestResponse","auditID":"a1","stage":"ResponseComplete",` +
+		`"requestURI":"/apis/g/v1/` + resource + `/demo","verb":"update","user":{"username":"zoë"},"userAgent":"op/1",` +
+		`"objectRef":{"resource":"` + resource + `","name":"demo"},"responseStatus":{"metadata":{},"code":200},` +
+		`"requestObject":{"spec":{"a":"request body"}},"responseObject":{"spec":{"a":"response body"}},` +
+		`"requestReceivedTimestamp":"2026-03-14T10:00:00.000000Z","stageTimestamp":"2026-03-14T10:00:01.500000Z","annotations":{"why":"because"}}`
+}
+
+var (
+	wantedEvent  = sampleEvent("mutatingwebhookconfigurations")
+	skippedEvent = sampleEvent("pods")
+)
+
+func upTo(text, mark string) string {
+	before, _, _ := strings.Cut(text, mark)
+	return before
+}
+
+func linesOf(lines ...string) string { return strings.Join(lines, "\n") + "\n" }
+
+func inForm(form string, events ...string) string {
+	var typed []exportform.Event
+	for _, event := range events {
+		typed = append(typed, exportform.Event(event))
+	}
+	return exportform.Named(form).Text(typed)
+}
+
+func inGzip(text string) string {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, _ = w.Write([]byte(text))
+	_ = w.Close()
+	return out.String()
+}
+
+func inZstd(text string) string { return string(zstd.EncodeTo(nil, []byte(text))) }
