@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -75,6 +76,8 @@ func (c *Client) Explain(err error) error {
 	return &explained{brokers: strings.Join(c.brokers, ","), cause: c.cause(err), err: err}
 }
 
+var methodName = regexp.MustCompile(`kafka\.\(\*Client\)\.\w+: `)
+
 type explained struct {
 	brokers, cause string
 	err            error
@@ -83,7 +86,7 @@ type explained struct {
 func (e *explained) Unwrap() error { return e.err }
 
 func (e *explained) Error() string {
-	detail := e.err.Error()
+	detail := methodName.ReplaceAllString(e.err.Error(), "")
 	if code := kafka.Error(0); errors.As(e.err, &code) {
 		// kafka-go appends a paragraph from the protocol guide to each error code.
 		detail = strings.Replace(detail, code.Error(), code.Title(), 1)
@@ -125,11 +128,11 @@ func (c *Client) missingSecurity() string {
 	case t.TLS == nil && t.SASL == nil:
 		return ": it may require TLS or SASL authentication"
 	case t.TLS == nil:
-		return ": check the SASL credentials, and whether it requires TLS"
+		return ": authentication failed (check the SASL user name and password), or it requires TLS"
 	case t.SASL == nil:
 		return ": check that the port speaks TLS, and whether it requires SASL authentication or a client certificate"
 	default:
-		return ": check the SASL credentials, and that the port speaks TLS"
+		return ": authentication failed (check the SASL user name and password), or the port does not speak TLS"
 	}
 }
 

@@ -179,12 +179,13 @@ func (c *Client) Marks(ctx context.Context, group string, partitions []Partition
 		err = response.Error
 		for topic, fetched := range response.Topics {
 			for _, p := range fetched {
-				marks[Partition{topic, p.Partition}] = Mark{p.CommittedOffset, p.Metadata}
-				err = cmp.Or(err, p.Error)
+				if err = cmp.Or(err, p.Error); err == nil {
+					marks[Partition{topic, p.Partition}] = Mark{p.CommittedOffset, p.Metadata}
+				}
 			}
 		}
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, kafka.GroupIdNotFound) {
 		return nil, c.Explain(fmt.Errorf("fetching the offsets of group %q: %w", group, err))
 	}
 	return marks, nil
