@@ -50,6 +50,11 @@ func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 	}
 }
 
+func TestLoneCarriageReturnsAreNamed(t *testing.T) {
+	text := strings.ReplaceAll(inForm("eks-insights-csv", wantedEvent), "\n", "\r")
+	readText(t, text, nil).expect(t, "0 events, 1 unreadable at 1", "carriage return")
+}
+
 func TestACutRowLosesNoOther(t *testing.T) {
 	lines := strings.Split(inForm("eks-insights-csv", wantedEvent, wantedEvent, wantedEvent, wantedEvent, wantedEvent), "\n")
 	lines[1], lines[3] = upTo(lines[1], "body"), upTo(lines[3], "body")

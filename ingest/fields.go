@@ -3,6 +3,7 @@ package ingest
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -14,7 +15,15 @@ import (
 
 const truncatedAnnotation = "audit.k8s.io/truncated"
 
-var lenientJSON = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+var lenientJSON = json.JoinOptions(
+	jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), json.WithUnmarshalers(json.UnmarshalFunc(statusCode)))
+
+// statusCode takes 409.0 and "409" too, as tools without integers write them.
+func statusCode(value []byte, code *int32) error {
+	number, err := strconv.ParseFloat(string(unquoted(value)), 32)
+	*code = int32(number)
+	return err
+}
 
 // isAbsent knows how JSON, CSV and the az command spell an empty cell.
 func isAbsent(value []byte) bool {

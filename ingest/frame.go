@@ -40,6 +40,8 @@ func framerFor(head []byte) (f framer, refusal string) {
 		return nil, "an archive or a workbook: unpack it, or save it as CSV"
 	case bytes.IndexByte(head, 0) >= 0 && !mentionsEvent(head):
 		return nil, "binary data, or UTF-16 without a byte order mark: expected text, plain or in gzip or zstd"
+	case bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(bytes.TrimSpace(head), '\r') >= 0:
+		return nil, "the lines end in a carriage return alone: save the file with LF or CRLF"
 	case isYAML(head):
 		return yamlFramer{}, ""
 	}

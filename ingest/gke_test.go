@@ -65,7 +65,7 @@ func TestGKEStatusIsMappedBack(t *testing.T) {
 		{`{"code":10,"message":"x \"demo\" already exists"}`, "", 409, "AlreadyExists"},
 		{`{"code":13,"message":"failed calling webhook"}`, "", 500, "InternalError"},
 		{`{"code":2}`, "", 500, ""},
-		{`{"code":3}`, `"response":{"@type":"x","kind":"Status","reason":"Invalid","code":422},`, 422, "Invalid"},
+		{`{"code":3}`, `"response":{"@type":"x","kind":"Status","reason":"Invalid","code":422.0},`, 422, "Invalid"},
 	} {
 		got := decodeText(gkeEntryWith(c.status, c.bodies), nil).events[0].ResponseStatus
 		if got.Code != c.code || string(got.Reason) != c.reason {

@@ -68,7 +68,9 @@ func (r *topicReader) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-func (r *topicReader) Health(problem error) { r.update(func() { r.health = append(r.health, problem) }) }
+func (r *topicReader) Health(problem error) {
+	r.update(func() { r.health = append(r.health, problem) })
+}
 
 func (r *topicReader) Resume(lane string) []byte {
 	r.mu.Lock()
