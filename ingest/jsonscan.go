@@ -1,10 +1,5 @@
 package ingest
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
-
 // The functions in this file find where a JSON value ends, and leave decoding to a library. They
 // exist because most input is only ever passed over, and because a cut record is still worth
 // reading up to the cut. Each takes the index of a value's first byte and returns the index after
@@ -30,8 +25,10 @@ func (s *valueSizes) reset() {
 
 // skipKnown is skipValue for a value that may have been passed before.
 func (s valueSizes) skipKnown(b []byte, i int) (int, bool) {
-	if size := s[cap(b)-i]; size > 0 && i+size <= len(b) {
-		return i + size, true
+	if isContainer(b[i:]) || startsWith(b[i+1:], '{') {
+		if size := s[cap(b)-i]; size > 0 && i+size <= len(b) {
+			return i + size, true
+		}
 	}
 	return s.skipValue(b, i, 1)
 }
@@ -124,59 +121,4 @@ func skipSpace(b []byte, i int) int {
 		i++
 	}
 	return i
-}
-
-const (
-	eachByte = 0x0101010101010101
-	highBits = 0x8080808080808080
-)
-
-// zeroBytes sets the high bit of each zero byte of word. It may set it for bytes above such a byte
-// too, and leaves the lower bits meaningless.
-func zeroBytes(word uint64) uint64 { return (word - eachByte) &^ word }
-
-// skipString looks at eight bytes at a time.
-func skipString(b []byte, start int) (int, bool) {
-	i := start + 1
-	for ; i+8 <= len(b); i += 8 {
-		if quotes := zeroBytes(binary.LittleEndian.Uint64(b[i:i+8])^eachByte*'"') & highBits; quotes != 0 {
-			if i += bits.TrailingZeros64(quotes) / 8; b[i-1] != '\\' {
-				return i + 1, true
-			}
-			break
-		}
-	}
-	for i < len(b) {
-		if b[i] == '"' && !isEscaped(b, i) {
-			return i + 1, true
-		}
-		i = nextLikelyEnd(b, i+1)
-	}
-	return len(b), false
-}
-
-// nextLikelyEnd passes over quotes that follow a lone backslash without a branch, since an event
-// inside a string has one in almost every word. It needs i to be at least 2.
-func nextLikelyEnd(b []byte, i int) int {
-	const backslashes = eachByte * '\\'
-	for ; i+8 <= len(b); i += 8 {
-		window := (*[10]byte)(b[i-2 : i+8])
-		quotes := zeroBytes(binary.LittleEndian.Uint64(window[2:]) ^ eachByte*'"')
-		before := binary.LittleEndian.Uint64(window[1:]) ^ backslashes
-		notAfterOne := (before + ^uint64(highBits)) | before
-		afterTwo := zeroBytes(binary.LittleEndian.Uint64(window[:]) ^ backslashes)
-		if likely := quotes & (notAfterOne | afterTwo) & highBits; likely != 0 {
-			return i + bits.TrailingZeros64(likely)/8
-		}
-	}
-	return i
-}
-
-// isEscaped relies on the string's opening quote to stop it.
-func isEscaped(b []byte, at int) bool {
-	escaped := false
-	for at--; b[at] == '\\'; at-- {
-		escaped = !escaped
-	}
-	return escaped
 }

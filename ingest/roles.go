@@ -1,6 +1,9 @@
 package ingest
 
-import "strings"
+import (
+	"bytes"
+	"strings"
+)
 
 // role is what a key or a column means.
 type role uint8
@@ -93,28 +96,36 @@ var keysByRole = map[role][]string{
 	roleAnnotations:      {"annotations"},
 }
 
-var rolesByKey = func() map[string]role {
-	roles := map[string]role{}
+type keyRole struct {
+	key  []byte
+	role role
+}
+
+// rolesByKey is a table and not a map, since a map would need each key in lower case first.
+var rolesByKey = func() (table [256][]keyRole) {
 	for r, keys := range keysByRole {
 		for _, key := range keys {
-			roles[key] = r
+			slot := &table[hashKey([]byte(key))]
+			*slot = append(*slot, keyRole{[]byte(key), r})
 		}
 	}
-	return roles
+	return table
 }()
 
+func hashKey(key []byte) uint8 {
+	const lowerCase = 0x20
+	return uint8(len(key))*37 + (key[0]|lowerCase)*11 + (key[len(key)-1] | lowerCase)
+}
+
 func roleOf(key []byte) role {
-	var lower [32]byte
-	if len(key) > len(lower) {
-		return roleUnknown
-	}
-	for i, c := range key {
-		if 'A' <= c && c <= 'Z' {
-			c += 'a' - 'A'
+	if len(key) > 0 {
+		for _, known := range rolesByKey[hashKey(key)] {
+			if bytes.EqualFold(key, known.key) {
+				return known.role
+			}
 		}
-		lower[i] = c
 	}
-	return rolesByKey[string(lower[:len(key)])]
+	return roleUnknown
 }
 
 // columnNamed describes a table's column. The Azure portal adds the zone to the name of a time.
