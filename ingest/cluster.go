@@ -70,6 +70,8 @@ func (w *walker) findCluster(members []member, env *envelope, depth int) {
 			w.nameCluster(env, m.role, m.value, valueOf(members, roleAccount), nil)
 		case m.role == roleCluster && env.cluster.scope == "":
 			w.nameCluster(env, m.role, m.value, valueOf(members, roleProject), valueOf(members, roleLocation))
+		case m.role == roleClusterID && env.cluster.name == "":
+			w.nameCluster(env, m.role, m.value, nil, nil)
 		case (m.role == roleLabels || m.role == roleColumns) && depth < maxLabelDepth:
 			base := len(w.members)
 			w.findCluster(w.labels(m.value), env, depth+1)

@@ -56,6 +56,14 @@ func TestClustersOfOneShortNameNeverMix(t *testing.T) {
 	}
 }
 
+func TestANameBeatsAnIDInAnyKeyOrder(t *testing.T) {
+	const id, name = `"cluster_id":"d24a"`, `"labels":{"cluster":"prod"}`
+	text := linesOf(`{"openshift":{`+id+","+name+"},"+wantedEvent[1:], `{"openshift":{`+name+","+id+"},"+wantedEvent[1:])
+	if got := clustersOf(decodeText(text, nil)); got != "prod prod" {
+		t.Errorf("clusters are %s", got)
+	}
+}
+
 func TestWhoNamesTheCluster(t *testing.T) {
 	var got reading
 	decoder := NewDecoder(Options{Cluster: "option"})

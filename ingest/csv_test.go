@@ -55,6 +55,15 @@ func TestLoneCarriageReturnsAreNamed(t *testing.T) {
 	readText(t, text, nil).expect(t, "0 events, 1 unreadable at 1", "carriage return")
 }
 
+func TestACutCellLosesNoOther(t *testing.T) {
+	text := strings.NewReplacer(`""because""}`, `""bec`, `""response body""}}`, `""resp`).Replace(inForm("aks-audit-csv", wantedEvent))
+	got := decodeText(text, nil)
+	got.expect(t, "1 events", "")
+	if e := got.events[0]; e.RequestObject == nil || e.ResponseObject != nil || e.Annotations[truncatedAnnotation] != "true" {
+		t.Errorf("got %+v", e)
+	}
+}
+
 func TestACutRowLosesNoOther(t *testing.T) {
 	lines := strings.Split(inForm("eks-insights-csv", wantedEvent, wantedEvent, wantedEvent, wantedEvent, wantedEvent), "\n")
 	lines[1], lines[3] = upTo(lines[1], "body"), upTo(lines[3], "body")

@@ -49,6 +49,9 @@ func (w *walker) decodeMembers(event *Event, members []member) error {
 			truncated = truncated || event.ResponseObject == nil
 		case roleReceivedTime:
 			event.RequestReceivedTimestamp.Time, _ = timeIn(m.value) // deliver fills in a zero time
+		case roleAnnotations:
+			// A table cuts a long cell, and the rest of the event is still of use.
+			truncated = event.set(m) != nil || truncated
 		default:
 			if event.set(m) != nil {
 				return fmt.Errorf("the event's %s has the wrong form", keysByRole[m.role][0])

@@ -124,11 +124,17 @@ func (f *jsonFramer) frameValue(data []byte, atEnd bool) (int, record) {
 }
 
 func (f *jsonFramer) frameBroken(data []byte, fault int, atEnd bool) (int, record) {
-	// A cut line takes at most the next line for a part of itself, and fails on the one after.
-	line, tooDeep := lineAt(data, atEnd), isTooDeep(data, fault)
-	if len(f.open) == 0 && (tooDeep && line == nil || bytes.HasSuffix(line, newline) && bytes.Count(data[:fault], newline) < 3) {
-		f.joined = false
-		return len(line), record{text: line}
+	tooDeep := isTooDeep(data, fault)
+	if len(f.open) == 0 {
+		// A cut line takes at most the next line for a part of itself, and fails on the one after.
+		line := lineAt(data[:min(len(data), fault+longLine)], false)
+		if tooDeep && line == nil {
+			line = lineAt(data, atEnd)
+		}
+		if (line != nil || tooDeep) && bytes.Count(data[:fault], newline) < 3 {
+			f.joined = false
+			return len(line), record{text: line}
+		}
 	}
 	if !tooDeep || len(f.open) == 0 {
 		if size := f.enter(data[:fault]); size > 0 {

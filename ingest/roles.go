@@ -18,6 +18,7 @@ const (
 	roleColumns   // names the cells of the rows beside it
 	roleLabels    // may hold the cluster's name further in
 	roleCluster   // the cluster's name, or an object that has it
+	roleClusterID // stands in for a name
 	roleAzureID   // an Azure resource ID
 	roleLogGroup  // a CloudWatch log group
 	roleAccount   // an AWS account
@@ -66,7 +67,8 @@ var keysByRole = map[role][]string{
 	roleLogKind:   {"category", "logname", "messagetype", "log_type", "sourcetype", "preview"},
 	roleColumns:   {"columns", "fields"},
 	roleLabels:    {"resource", "labels", "stream", "attributes", "openshift", "orchestrator", "aws", "aws.cloudwatch", "cloudwatch"},
-	roleCluster:   {"cluster", "cluster_name", "clustername", "cluster_id", "k8s.cluster.name", "k8s_cluster_name", "openshift.cluster.uid"},
+	roleCluster:   {"cluster", "cluster_name", "clustername", "k8s.cluster.name", "k8s_cluster_name"},
+	roleClusterID: {"cluster_id", "openshift.cluster.uid"},
 	roleAzureID:   {"resourceid", "_resourceid"},
 	roleLogGroup:  {"loggroup", "loggroupname", "log_group", "@log"},
 	roleAccount:   {"owner"},
