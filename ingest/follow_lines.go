@@ -45,7 +45,7 @@ func (l *lineReader) next() (Message, error) {
 			return beginning, nil
 		}
 		if len(l.pending) == cap(l.pending) {
-			l.pending = slices.Grow(l.pending, max(followBlock, len(l.pending)))
+			l.pending = slices.Grow(l.pending, max(min(followBlock, l.limit), len(l.pending)))
 		}
 		n, err := l.from.Read(l.pending[len(l.pending):cap(l.pending)])
 		l.pending = l.pending[:len(l.pending)+n]
