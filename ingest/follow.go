@@ -88,7 +88,7 @@ func (f *Follower) readOnce(ctx context.Context, to Receiver) error {
 		}
 		in.CloseWithError(err)
 	}()
-	return (&Pipe{Name: f.Path, Reader: out, Log: f.Log}).Run(ctx, to)
+	return (&Pipe{Name: f.Path, Reader: out}).Run(ctx, to)
 }
 
 func (f *following) loop(ctx context.Context) error {

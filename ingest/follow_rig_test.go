@@ -47,6 +47,7 @@ func (r *laneReceiver) Deliver(_ context.Context, batch Batch) (tally Tally, err
 			r.numbers, r.positions = append(r.numbers, n), append(r.positions, e.Position)
 		}))
 	}
+	tally.Add(Tally{Unreadable: int64(len(batch.Problems)), Problems: batch.Problems})
 	r.tally.Add(tally)
 	r.checkpoint = batch.Checkpoint
 	return tally, nil

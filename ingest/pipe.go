@@ -1,10 +1,9 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"io"
-
-	"github.com/rs/zerolog"
 )
 
 // Pipe is a Stream that reads to the end of its input, in any form that Read knows. It delivers
@@ -13,8 +12,6 @@ type Pipe struct {
 	// Name is the lane, and the source in positions.
 	Name   string
 	Reader io.Reader
-	// Log is told of input that cannot be cut into records.
-	Log zerolog.Logger
 }
 
 // Run reads until the input or ctx ends. A Read that is blocked then is left behind.
@@ -22,20 +19,22 @@ func (p *Pipe) Run(ctx context.Context, to Receiver) error {
 	input := cancellable(ctx, p.Reader)
 	defer input.CloseWithError(nil)
 	to.Health(nil)
-	err := readPieces(input, p.Name, func(text []byte, at Position) error {
+	var failure error
+	deliver := func(batch Batch) error {
 		// Stopping ends the input in the middle of a record, which is no fault of the record.
-		if ctx.Err() != nil {
-			return ctx.Err()
+		if failure = cmp.Or(failure, ctx.Err()); failure == nil {
+			batch.Lane = p.Name
+			_, failure = to.Deliver(ctx, batch)
 		}
-		_, err := to.Deliver(ctx, Batch{Lane: p.Name, Messages: []Message{{Data: text, Position: at}}})
-		return err
-	}, func(problem Problem) {
-		if ctx.Err() == nil {
-			p.Log.Warn().Stringer("at", problem.Position).Msg("unreadable: " + problem.Reason)
-		}
-	})
+		return failure
+	}
+	err := readPieces(input, p.Name,
+		func(text []byte, at Position) error {
+			return deliver(Batch{Messages: []Message{{Data: text, Position: at}}})
+		},
+		func(problem Problem) { _ = deliver(Batch{Problems: []Problem{problem}}) })
 	if ctx.Err() != nil {
 		return nil
 	}
-	return err
+	return cmp.Or(err, failure)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,7 +14,6 @@ import (
 	"testing/iotest"
 	"testing/synctest"
 
-	"github.com/rs/zerolog"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -80,13 +80,10 @@ func TestPipeDeliversAtOnceAndStopsWhileSilent(t *testing.T) {
 func TestPipeKeepsWhatCameBeforeAFault(t *testing.T) {
 	packed := gzipText(t, numberedEvent(1)+"\nnonsense\n"+numberedEvent(2)+"\n")
 	var to laneReceiver
-	var log bytes.Buffer
-	err := (&Pipe{Name: "stdin", Reader: strings.NewReader(packed[:len(packed)-4]), Log: zerolog.New(&log)}).Run(t.Context(), &to)
-	if err != nil || !strings.Contains(log.String(), "the compressed data is cut short") {
-		t.Errorf("ended with %v, and logged %q", err, &log)
-	}
-	if !slices.Equal(to.numbers, []int{1, 2}) || len(to.tally.Problems) != 1 || to.tally.Problems[0].Position.String() != "stdin:2" {
-		t.Errorf("got %v and %v", to.numbers, to.tally.Problems)
+	err := (&Pipe{Name: "stdin", Reader: strings.NewReader(packed[:len(packed)-4])}).Run(t.Context(), &to)
+	const want = "[{stdin:2 not an audit event} {stdin:4 the compressed data is cut short}]"
+	if err != nil || !slices.Equal(to.numbers, []int{1, 2}) || fmt.Sprint(to.tally.Problems) != want {
+		t.Errorf("got %v, %v and %v", to.numbers, to.tally.Problems, err)
 	}
 }
 

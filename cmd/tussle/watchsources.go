@@ -29,7 +29,7 @@ func (f *sourceFlags) streams(a *app, log zerolog.Logger) ([]ingest.Stream, erro
 			return nil, fmt.Errorf("--file %s is given twice", path)
 		}
 		if path == "-" {
-			streams = append(streams, &ingest.Pipe{Name: "stdin", Reader: a.stdin, Log: log})
+			streams = append(streams, &ingest.Pipe{Name: "stdin", Reader: a.stdin})
 		} else {
 			streams = append(streams, &ingest.Follower{Path: path, Log: log})
 		}
