@@ -1,0 +1,13 @@
+cluster: prod
+listen:
+  enabled: true
+  tlsSecret: tussle-tls
+  tokenSecret: tussle-tokens
+  clientCASecret: tussle-clients
+  clusterFromCert: true
+config:
+  rules:
+    drift:
+      for: 10m
+serviceMonitor:
+  enabled: true

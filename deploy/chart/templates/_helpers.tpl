@@ -1,0 +1,34 @@
+{{/* Short enough for the suffixes that Kubernetes adds to a StatefulSet's name. */}}
+{{- define "tussle.name" -}}
+{{- ternary .Release.Name (printf "%s-tussle" .Release.Name) (contains "tussle" .Release.Name) | trunc 52 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "tussle.selector" -}}
+app.kubernetes.io/name: tussle
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "tussle.labels" -}}
+{{ include "tussle.selector" . }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
+{{- end }}
+
+{{/* Refuses values that would install a Pod which cannot start. */}}
+{{- define "tussle.validate" -}}
+{{- $listen := .Values.listen }}
+{{- $kafka := .Values.kafka }}
+{{- if not (has .Values.mode (list "single" "group")) }}
+  {{- fail "mode must be single or group" }}
+{{- else if ne (empty $kafka.brokers) (empty $kafka.topic) }}
+  {{- fail "kafka.brokers and kafka.topic go together" }}
+{{- else if and (eq .Values.mode "group") (or $listen.enabled (not $kafka.topic) (not $kafka.stateTopic)) }}
+  {{- fail "group mode reads only Kafka: set kafka.brokers, kafka.topic and kafka.stateTopic, and leave listen.enabled off" }}
+{{- else if not (or $listen.enabled $kafka.topic) }}
+  {{- fail "choose a source: set listen.enabled, or kafka.brokers and kafka.topic" }}
+{{- else if and $listen.enabled (not (or $listen.tokenSecret $listen.clientCASecret $listen.allowAnonymous)) }}
+  {{- fail "anyone could forge audit events: set listen.tokenSecret, listen.clientCASecret or listen.allowAnonymous" }}
+{{- else if and $listen.enabled $listen.clientCASecret (not $listen.tlsSecret) }}
+  {{- fail "listen.clientCASecret needs listen.tlsSecret" }}
+{{- end }}
+{{- end }}

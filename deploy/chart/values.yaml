@@ -1,0 +1,86 @@
+# single: one Pod that keeps its state on a volume.
+# group: several Pods that share a Kafka topic, and keep their state in another.
+mode: single
+# Group mode only. More replicas than partitions stand by.
+replicas: 3
+
+image:
+  # No image is published: build the Dockerfile and push it to your registry.
+  repository: tussle
+  tag: latest
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The name of the cluster, where the input names none.
+cluster: ""
+
+# The apiserver's audit webhook. Single mode only.
+listen:
+  enabled: false
+  # A Secret of type kubernetes.io/tls.
+  tlsSecret: ""
+  # A Secret whose key "tokens" has one token a line, each optionally followed by its cluster.
+  tokenSecret: ""
+  # A Secret whose key "ca.crt" has the CA of the client certificates.
+  clientCASecret: ""
+  clusterFromCert: false
+  # Accept events with neither a token nor a client certificate.
+  allowAnonymous: false
+  service:
+    type: ClusterIP
+    port: 8443
+    annotations: {}
+
+kafka:
+  brokers: []
+  topic: ""
+  # Defaults to the release's full name. Give each installation a group of its own.
+  group: ""
+  # Group mode only: the compacted topic that holds the state.
+  stateTopic: ""
+
+# The contents of tussle's configuration file: sinks, mutes and rules. It is stored in a ConfigMap, so put no secret here.
+config: {}
+# Further flags of "tussle watch".
+extraArgs: []
+
+# Environment variables, such as TUSSLE_SLACK_WEBHOOK_URL, for a Secret that the chart makes.
+secretEnv: {}
+# The names of your own Secrets, whose keys become environment variables.
+envFromSecrets: []
+# The names of your own Secrets, each mounted at /etc/tussle/secrets/NAME.
+mountSecrets: []
+
+# Single mode only.
+persistence:
+  size: 1Gi
+  storageClass: ""
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  limits:
+    # Leaves room for the listener's largest requests.
+    memory: 768Mi
+
+# Needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# Set runAsUser, runAsGroup and fsGroup to null where the platform assigns them, as OpenShift does.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
