@@ -132,3 +132,11 @@ func retryAfter(header string) time.Duration {
 	}
 	return 0
 }
+
+func postJSON[T any](ctx context.Context, p *poster, path string, payload T) ([]byte, error) {
+	body, err := marshal(payload)
+	if err != nil {
+		return nil, err
+	}
+	return p.post(ctx, path, nil, body)
+}

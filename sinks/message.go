@@ -4,7 +4,7 @@
 //
 //	Send(ctx context.Context, batch Batch) (receipt string, err error)
 //
-// which makes one attempt, and is not called concurrently. Queues and retries are the caller's
+// which makes one attempt, and is safe for concurrent use. Queues and retries are the caller's
 // job: an error is worth another attempt unless it is a permanent *Error. No error holds a
 // secret, and a URL counts as one.
 package sinks

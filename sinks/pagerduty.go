@@ -1,0 +1,63 @@
+package sinks
+
+import (
+	"cmp"
+	"context"
+	"time"
+)
+
+// PagerDuty sends findings to the PagerDuty Events API v2, keyed by the finding's id.
+type PagerDuty struct {
+	poster     *poster
+	routingKey string
+}
+
+type pagerDutyEvent struct {
+	RoutingKey string           `json:"routing_key"`
+	Action     string           `json:"event_action"`
+	DedupKey   string           `json:"dedup_key"`
+	Client     string           `json:"client"`
+	Payload    pagerDutyPayload `json:"payload,omitzero"`
+}
+
+type pagerDutyPayload struct {
+	Summary   string            `json:"summary"`
+	Source    string            `json:"source"`
+	Severity  string            `json:"severity"`
+	Timestamp time.Time         `json:"timestamp"`
+	Component string            `json:"component,omitempty"`
+	Class     string            `json:"class"`
+	Details   map[string]string `json:"custom_details"`
+}
+
+// NewPagerDuty returns a sink for one integration. The endpoint is the API's, such as
+// https://events.pagerduty.com/v2/enqueue.
+func NewPagerDuty(endpoint Endpoint, routingKey string) (*PagerDuty, error) {
+	poster, err := newPoster(endpoint, routingKey)
+	if err != nil {
+		return nil, err
+	}
+	return &PagerDuty{poster: poster, routingKey: routingKey}, nil
+}
+
+// Send triggers or resolves each finding's alert, and passes over change records.
+func (p *PagerDuty) Send(ctx context.Context, batch Batch) (string, error) {
+	for _, m := range batch.Messages {
+		f := m.Finding
+		if f == nil {
+			continue
+		}
+		event := pagerDutyEvent{RoutingKey: p.routingKey, Action: "resolve", DedupKey: f.ID, Client: "tussle"}
+		if m.Type != Resolved {
+			event.Action = "trigger"
+			event.Payload = pagerDutyPayload{
+				Summary: clip(f.Cluster+": "+f.Summary, 1024), Source: clip(f.Cluster, 255), Severity: f.Severity.String(),
+				Timestamp: f.DetectedAt, Component: clip(cmp.Or(f.Object.Name, f.Webhook), 255), Class: string(f.Kind), Details: describe(f),
+			}
+		}
+		if _, err := postJSON(ctx, p.poster, "", event); err != nil {
+			return "", err
+		}
+	}
+	return "", nil
+}
