@@ -26,6 +26,7 @@ var errFinding = errors.New("a finding reached --fail-on")
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	settings
 }
 
 func main() { os.Exit(run()) }
@@ -58,5 +59,7 @@ func (a *app) root() *cobra.Command {
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	a.addSettings(root)
+	root.AddCommand(a.testAlertCommand())
 	return root
 }

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tussle/tussle/internal/config"
+	"github.com/tussle/tussle/internal/outbox"
+)
+
+// sinkFlags says where alerts go.
+type sinkFlags struct {
+	sinks  config.SinkFlags
+	maxAge time.Duration
+}
+
+func addSinkFlags(cmd *cobra.Command) *sinkFlags {
+	f := &sinkFlags{sinks: config.AddSinkFlags(cmd.Flags())}
+	cmd.Flags().DurationVar(&f.maxAge, "max-age", time.Hour, "send a finding last seen more than `PERIOD` ago to standard output only; 0 turns this off")
+	return f
+}
+
+// outboxOptions builds the sinks, and returns a function that closes their connections.
+func (a *app) outboxOptions(f *sinkFlags) (outbox.Options, func(), error) {
+	if f.maxAge < 0 {
+		return outbox.Options{}, nil, errors.New("--max-age must not be negative")
+	}
+	options, err := a.config.Outbox(f.sinks, a.stdout, a.log)
+	if err != nil {
+		return outbox.Options{}, nil, err
+	}
+	options.MaxAge = f.maxAge
+	return options, func() {
+		for _, route := range options.Routes {
+			if closer, ok := route.Sink.(io.Closer); ok {
+				_ = closer.Close()
+			}
+		}
+	}, nil
+}

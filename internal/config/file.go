@@ -1,0 +1,144 @@
+// Package config reads tussle's settings from flags, TUSSLE_* variables and a YAML file, and
+// builds the sinks that they describe.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tussle/tussle/detect"
+)
+
+const maxFileSize = 1 << 20
+
+// File is a configuration file.
+type File struct {
+	Rules detect.Rules `yaml:"rules"`
+	Sinks []Sink       `yaml:"sinks"`
+	Mutes []Mute       `yaml:"mutes"`
+
+	doc *document
+	// settings has the values of flags: for every command under "", and for one under its name.
+	settings map[string]map[string]*yaml.Node
+}
+
+// Commands lists the names of each command's flags.
+type Commands map[string][]string
+
+// Default returns what an empty file gives.
+func Default() *File {
+	return &File{
+		Rules:    detect.DefaultRules(),
+		doc:      &document{places: map[string]*yaml.Node{}},
+		settings: map[string]map[string]*yaml.Node{},
+	}
+}
+
+// Load reads a file and reports all of its mistakes, each with its place. It reads no secret, so
+// that commands which send nothing can share a file with those that do.
+func Load(path string, commands Commands) (*File, error) {
+	text, err := readSmallFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the configuration: %w", err)
+	}
+	return parse(path, text, commands)
+}
+
+func parse(path string, text []byte, commands Commands) (*File, error) {
+	f := Default()
+	f.doc.path = path
+	for decoder, found := yaml.NewDecoder(bytes.NewReader(text)), false; ; {
+		var node yaml.Node
+		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, syntaxError(path, err)
+		}
+		switch root := node.Content[0]; {
+		case isNull(root):
+		case found:
+			f.doc.failAt(root, "", "a second YAML document begins here: join them into one")
+		default:
+			found = true
+			f.read(root, commands)
+		}
+	}
+	// A value that could not be read would only be reported again as missing.
+	if len(f.doc.problems) == 0 {
+		f.validate()
+	}
+	if err := errors.Join(f.doc.problems...); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func syntaxError(path string, err error) error {
+	reason := strings.TrimPrefix(err.Error(), "yaml: ")
+	if located, ok := strings.CutPrefix(reason, "line "); ok {
+		return fmt.Errorf("%s:%s", path, strings.Replace(located, ": ", ": not valid YAML: ", 1))
+	}
+	return fmt.Errorf("%s: not valid YAML: %s", path, reason)
+}
+
+func (f *File) read(root *yaml.Node, commands Commands) {
+	sections := fieldsOf(f)
+	known := sections.names()
+	for command, flags := range commands {
+		known = append(append(known, command), flags...)
+	}
+	f.settings[""] = map[string]*yaml.Node{}
+	for key, value := range f.doc.entries(root, "", known) {
+		if section, ok := sections[key]; ok {
+			f.doc.decode(value, key, section)
+		} else if flags, ok := commands[key]; ok {
+			f.settings[key] = map[string]*yaml.Node{}
+			for flag, setting := range f.doc.entries(value, key, flags) {
+				f.settings[key][flag] = setting
+			}
+		} else {
+			f.settings[""][key] = value
+		}
+	}
+}
+
+func (f *File) validate() {
+	if err := f.Rules.Validate(); err != nil {
+		for line := range strings.Lines(err.Error()) {
+			key, reason, _ := strings.Cut(strings.TrimSpace(line), ": ")
+			f.doc.fail("rules."+key, reason)
+		}
+	}
+	names := map[string]bool{}
+	for i := range f.Sinks {
+		sink := &f.Sinks[i]
+		sink.key = fmt.Sprintf("sinks[%d]", i)
+		sink.validate(f.doc)
+		if names[sink.Name] && sink.Name != "" {
+			f.doc.fail(sink.key+".name", fmt.Sprintf("another sink is called %q: give each a name of its own", sink.Name))
+		}
+		names[sink.Name] = true
+	}
+	for i, mute := range f.Mutes {
+		mute.validate(f.doc, fmt.Sprintf("mutes[%d]", i))
+	}
+}
+
+func readSmallFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than 1 MiB", path)
+	}
+	return text, err
+}

@@ -1,0 +1,105 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/sinks"
+)
+
+// Sink is one destination, and what is sent to it. Which keys apply depends on its type.
+type Sink struct {
+	Type        string          `yaml:"type"`
+	Name        string          `yaml:"name"`
+	MinSeverity detect.Severity `yaml:"minSeverity"`
+	Kinds       []detect.Kind   `yaml:"kinds"`
+	Clusters    []string        `yaml:"clusters"`
+	Remind      time.Duration   `yaml:"remind"`
+
+	Format  sinks.Format `yaml:"format"`
+	Changes bool         `yaml:"changes"`
+
+	URL     SecretRef            `yaml:"url"`
+	Headers map[string]SecretRef `yaml:"headers"`
+	Timeout time.Duration        `yaml:"timeout"`
+	TLS     TLS                  `yaml:"tls"`
+
+	Secret     SecretRef         `yaml:"secret"`
+	Token      SecretRef         `yaml:"token"`
+	Channel    string            `yaml:"channel"`
+	RoutingKey SecretRef         `yaml:"routingKey"`
+	Labels     map[string]string `yaml:"labels"`
+	Brokers    []string          `yaml:"brokers"`
+	Topic      string            `yaml:"topic"`
+	SASL       SASL              `yaml:"sasl"`
+
+	// key is the sink's path in the file, if it comes from there.
+	key string
+}
+
+// Mute silences the findings that match it, until a time.
+type Mute struct {
+	Object  string        `yaml:"object"`
+	Writer  string        `yaml:"writer"`
+	Cluster string        `yaml:"cluster"`
+	Kinds   []detect.Kind `yaml:"kinds"`
+	Until   time.Time     `yaml:"until"`
+}
+
+var (
+	commonKeys = []string{"type", "name", "minSeverity", "kinds", "clusters"}
+	sinkName   = regexp.MustCompile(`^[\w.-]{1,63}$`)
+)
+
+func (s *Sink) validate(d *document) {
+	kind, ok := sinkTypes[s.Type]
+	if !ok {
+		d.fail(s.key+".type", fmt.Sprintf("unknown type of sink %.60q%s", s.Type, suggest(s.Type, typeNames())))
+		return
+	}
+	for _, key := range slices.Sorted(slices.Values(fieldsOf(s).names())) {
+		if d.places[s.key+"."+key] != nil && !slices.Contains(commonKeys, key) && !slices.Contains(kind.keys, key) {
+			d.fail(s.key+"."+key, fmt.Sprintf("a sink of type %s takes only %s", s.Type, strings.Join(slices.Concat(commonKeys, kind.keys), ", ")))
+		}
+	}
+	if s.Name = cmp.Or(s.Name, s.Type); !sinkName.MatchString(s.Name) {
+		d.fail(s.key+".name", "must be up to 63 letters, digits, dots, dashes and underscores")
+	}
+	if _, reserved := sinkTypes[s.Name]; reserved && s.Name != s.Type {
+		d.fail(s.key+".name", "is kept for a sink of that type")
+	}
+	if s.Remind != 0 && s.Remind < time.Second {
+		d.fail(s.key+".remind", "must be at least 1s, or 0 for no reminders")
+	}
+	if s.Timeout < 0 {
+		d.fail(s.key+".timeout", "must not be negative")
+	}
+	validateKinds(d, s.key, s.Kinds)
+}
+
+func (m Mute) validate(d *document, key string) {
+	if m.Object == "" && m.Writer == "" {
+		d.fail(key, `needs an object or a writer; "*" matches any`)
+	}
+	if m.Until.IsZero() {
+		d.fail(key+".until", "is missing: every mute expires")
+	}
+	validateKinds(d, key, m.Kinds)
+}
+
+func validateKinds(d *document, key string, kinds []detect.Kind) {
+	var known []string
+	for _, kind := range detect.Kinds() {
+		known = append(known, string(kind))
+	}
+	for i, kind := range kinds {
+		if !slices.Contains(known, string(kind)) {
+			d.fail(fmt.Sprintf("%s.kinds[%d]", key, i), fmt.Sprintf("unknown kind %.60q%s", kind, suggest(string(kind), known)))
+		}
+	}
+}

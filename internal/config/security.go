@@ -1,0 +1,124 @@
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/segmentio/kafka-go/sasl"
+	"github.com/segmentio/kafka-go/sasl/plain"
+	"github.com/segmentio/kafka-go/sasl/scram"
+	"github.com/spf13/pflag"
+)
+
+// TLS is a client's TLS settings. Any of them turns TLS on.
+type TLS struct {
+	Enabled    bool   `yaml:"enabled"`
+	CAFile     string `yaml:"caFile"`
+	CertFile   string `yaml:"certFile"`
+	KeyFile    string `yaml:"keyFile"`
+	ServerName string `yaml:"serverName"`
+}
+
+func (t TLS) build() (*tls.Config, error) {
+	if t == (TLS{}) {
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName}
+	if t.CAFile != "" {
+		pem, err := os.ReadFile(t.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the CA: %w", err)
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", t.CAFile)
+		}
+	}
+	if (t.CertFile == "") != (t.KeyFile == "") {
+		return nil, errors.New("a client certificate needs both its certificate file and its key file")
+	}
+	if t.CertFile != "" {
+		// Read at each handshake, so that a renewed certificate is picked up.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			pair, err := tls.LoadX509KeyPair(t.CertFile, t.KeyFile)
+			if err != nil {
+				return nil, fmt.Errorf("reading the client certificate %s: %w", t.CertFile, err)
+			}
+			return &pair, nil
+		}
+		if _, err := config.GetClientCertificate(nil); err != nil {
+			return nil, err
+		}
+	}
+	return config, nil
+}
+
+// SASL is a Kafka client's login.
+type SASL struct {
+	Mechanism string    `yaml:"mechanism"`
+	Username  string    `yaml:"username"`
+	Password  SecretRef `yaml:"password"`
+}
+
+func (s SASL) build() (sasl.Mechanism, error) {
+	if s == (SASL{}) {
+		return nil, nil
+	}
+	password, err := s.Password.resolve()
+	if err != nil {
+		return nil, fmt.Errorf("the password: %w", err)
+	}
+	if s.Username == "" || password == "" {
+		return nil, errors.New("a login needs a username and a password")
+	}
+	algorithm := scram.SHA512
+	switch strings.ToLower(s.Mechanism) {
+	case "plain":
+		return plain.Mechanism{Username: s.Username, Password: string(password)}, nil
+	case "scram-sha-256":
+		algorithm = scram.SHA256
+	case "scram-sha-512":
+	default:
+		return nil, fmt.Errorf("the mechanism must be plain, scram-sha-256 or scram-sha-512, not %q", s.Mechanism)
+	}
+	mechanism, err := scram.Mechanism(algorithm, s.Username, string(password))
+	if err != nil {
+		// The library's error quotes the password.
+		return nil, errors.New("the username or the password has a character that SCRAM forbids")
+	}
+	return mechanism, nil
+}
+
+// KafkaSecurity is how to connect to the brokers that hold the audit log.
+type KafkaSecurity struct {
+	tls  TLS
+	sasl SASL
+}
+
+// AddFlags defines the --kafka-tls* and --kafka-sasl* flags.
+func (k *KafkaSecurity) AddFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&k.tls.Enabled, "kafka-tls", false, "connect to Kafka with TLS; any other --kafka-tls flag implies it")
+	flags.StringVar(&k.tls.CAFile, "kafka-tls-ca-file", "", "trust the PEM certificates in `FILE` instead of the system's")
+	flags.StringVar(&k.tls.CertFile, "kafka-tls-cert-file", "", "present the PEM client certificate in `FILE`")
+	flags.StringVar(&k.tls.KeyFile, "kafka-tls-key-file", "", "the PEM `FILE` with that certificate's key")
+	flags.StringVar(&k.tls.ServerName, "kafka-tls-server-name", "", "expect `NAME` in the brokers' certificates instead of their host names")
+	flags.StringVar(&k.sasl.Mechanism, "kafka-sasl-mechanism", "", "log in with `MECHANISM`: plain, scram-sha-256 or scram-sha-512")
+	flags.StringVar(&k.sasl.Username, "kafka-sasl-username", "", "the SASL user's `NAME`; on Event Hubs, $ConnectionString")
+	SecretVar(flags, &k.sasl.Password.literal, "kafka-sasl-password", "the SASL password; on Event Hubs, the connection string")
+}
+
+// Build returns the TLS settings and the SASL mechanism. Each is nil if it is off.
+func (k *KafkaSecurity) Build() (*tls.Config, sasl.Mechanism, error) {
+	config, err := k.tls.build()
+	if err != nil {
+		return nil, nil, fmt.Errorf("--kafka-tls: %w", err)
+	}
+	mechanism, err := k.sasl.build()
+	if err != nil {
+		return nil, nil, fmt.Errorf("--kafka-sasl: %w", err)
+	}
+	return config, mechanism, nil
+}

@@ -1,0 +1,150 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/outbox"
+	"github.com/tussle/tussle/sinks"
+)
+
+const (
+	typeStdout       = "stdout"
+	typeSlack        = "slack"
+	typeSlackBot     = "slack-bot"
+	typeWebhook      = "webhook"
+	typeAlertmanager = "alertmanager"
+	typePagerDuty    = "pagerduty"
+	typeKafka        = "kafka"
+
+	slackLinger = 2 * time.Second
+)
+
+// sinkType is what sets one type of sink apart.
+type sinkType struct {
+	keys, required []string
+	minSeverity    detect.Severity
+	pace           outbox.Pace
+	build          func(*builder) (outbox.Sink, error)
+}
+
+var sinkTypes = map[string]sinkType{
+	typeStdout: {
+		keys:        []string{"format", "changes", "remind"},
+		minSeverity: detect.Info,
+		pace:        outbox.Pace{Batch: 500},
+		build:       func(b *builder) (outbox.Sink, error) { return sinks.NewLines(b.stdout, b.Format), nil },
+	},
+	typeSlack: {
+		keys: httpKeys("remind"), required: []string{"url"},
+		pace:  outbox.Pace{Batch: sinks.SlackBatch, Linger: slackLinger},
+		build: func(b *builder) (outbox.Sink, error) { return sinks.NewSlack(b.endpoint("")) },
+	},
+	typeSlackBot: {
+		keys: httpKeys("token", "channel", "remind"), required: []string{"token", "channel"},
+		pace: outbox.Pace{Batch: sinks.SlackBatch, Linger: slackLinger, Grow: time.Minute},
+		build: func(b *builder) (outbox.Sink, error) {
+			return sinks.NewSlackBot(b.endpoint("https://slack.com/api"), b.reveal("token", b.Token), b.Channel)
+		},
+	},
+	typeWebhook: {
+		keys: httpKeys("secret", "format", "changes", "remind"), required: []string{"url"},
+		build: func(b *builder) (outbox.Sink, error) {
+			if b.Secret == (SecretRef{}) {
+				b.log.Warn().Str("sink", b.Name).Msg("no secret is set (--webhook-secret), so webhook calls are not signed")
+			}
+			return sinks.NewWebhook(b.endpoint(""), b.Format, strings.Fields(b.reveal("secret", b.Secret))...)
+		},
+	},
+	typeAlertmanager: {
+		keys: httpKeys("labels"), required: []string{"url"},
+		pace:  outbox.Pace{Resend: time.Minute},
+		build: func(b *builder) (outbox.Sink, error) { return sinks.NewAlertmanager(b.endpoint(""), b.Labels) },
+	},
+	typePagerDuty: {
+		keys: httpKeys("routingKey", "remind"), required: []string{"routingKey"},
+		minSeverity: detect.Critical,
+		build: func(b *builder) (outbox.Sink, error) {
+			return sinks.NewPagerDuty(b.endpoint("https://events.pagerduty.com/v2/enqueue"), b.reveal("routingKey", b.RoutingKey))
+		},
+	},
+	typeKafka: {
+		keys: []string{"brokers", "topic", "tls", "sasl", "timeout", "format", "changes", "remind"}, required: []string{"brokers", "topic"},
+		pace: outbox.Pace{Batch: 100},
+		build: func(b *builder) (outbox.Sink, error) {
+			config, err := b.TLS.build()
+			b.check("tls", err)
+			mechanism, err := b.SASL.build()
+			b.check("sasl", err)
+			brokers := strings.Fields(strings.ReplaceAll(strings.Join(b.Brokers, " "), ",", " "))
+			return sinks.NewKafka(sinks.Topic{Name: b.Topic, Brokers: brokers, TLS: config, SASL: mechanism, Timeout: b.Timeout}, b.Format)
+		},
+	},
+}
+
+func typeNames() []string { return slices.Collect(maps.Keys(sinkTypes)) }
+
+func httpKeys(own ...string) []string { return append(own, "url", "headers", "tls", "timeout") }
+
+// builder makes one sink, and keeps the first problem that it meets.
+type builder struct {
+	*Sink
+	doc    *document
+	stdout io.Writer
+	log    zerolog.Logger
+	err    error
+}
+
+func (b *builder) route() (outbox.Route, error) {
+	kind := sinkTypes[b.Type]
+	for _, key := range kind.required {
+		if fieldsOf(b.Sink)[key].IsZero() {
+			b.check(key, errMissing(b.Sink, key))
+		}
+	}
+	if b.err != nil {
+		return outbox.Route{}, b.err
+	}
+	sink, err := kind.build(b)
+	b.check("", err)
+	return outbox.Route{
+		Name: b.Name, Sink: sink, Journal: b.Type == typeStdout, Changes: b.Changes, Remind: b.Remind, Pace: kind.pace,
+		Filter: outbox.Filter{MinSeverity: cmp.Or(b.MinSeverity, kind.minSeverity, detect.Warning), Kinds: b.Kinds, Clusters: b.Clusters},
+	}, b.err
+}
+
+func (b *builder) check(key string, err error) {
+	switch {
+	case err == nil || b.err != nil:
+	case b.key == "":
+		b.err = fmt.Errorf("sink %s: %w", strings.TrimSuffix(b.Name+": "+key, ": "), err)
+	default:
+		b.err = b.doc.errorFor(strings.TrimSuffix(b.key+"."+key, "."), err.Error())
+	}
+}
+
+func (b *builder) reveal(key string, ref SecretRef) string {
+	secret, err := ref.resolve()
+	b.check(key, err)
+	return string(secret)
+}
+
+func (b *builder) endpoint(defaultURL string) sinks.Endpoint {
+	endpoint := sinks.Endpoint{URL: cmp.Or(b.reveal("url", b.URL), defaultURL), Header: http.Header{}, Timeout: b.Timeout}
+	for name, value := range b.Headers {
+		endpoint.Header.Set(name, b.reveal("headers."+name, value))
+	}
+	var err error
+	endpoint.TLS, err = b.TLS.build()
+	b.check("tls", err)
+	return endpoint
+}
