@@ -3,6 +3,7 @@ package detect
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -146,5 +147,11 @@ func (r *Rules) Validate() error {
 	period("bypass.maxGap", r.Bypass.MaxGap)
 	period("drift.for", r.Drift.For)
 	period("resolve.min", r.Resolve.Min)
+	for i, rule := range r.Drift.Rules {
+		prefix := fmt.Sprintf("drift.rules[%d].", i)
+		rule.validate(func(ok bool, key, want string) { require(ok, prefix+key, want) })
+		repeated := slices.ContainsFunc(r.Drift.Rules[:i], func(other DriftRule) bool { return other.Name == rule.Name })
+		require(!repeated, prefix+"name", "different from the other rules' names")
+	}
 	return errors.Join(problems...)
 }

@@ -1,0 +1,170 @@
+package detect
+
+import (
+	"slices"
+	"time"
+)
+
+// history is what a Detector remembers of one configuration. Everything but the log, the origin
+// and the streaks follows from those, and is worked out again when a write arrives late.
+type history struct {
+	object Object
+	log    []*entry
+	// origin is the lineage before the log's first entry.
+	origin origin
+	// horizon is the time of the newest write that has left the log. Nothing older can be placed.
+	horizon time.Time
+	// seed is the object as a file gave it. It stands until the first successful write.
+	seed    *config
+	streaks []*streak
+
+	lineage lineage
+	holds   holdTable
+	// analysed is how many entries the lineage and the holds cover.
+	analysed int
+}
+
+// origin is what is left of the writes that fell out of the log.
+type origin struct {
+	last, deletion *Fact
+	lost           bool
+}
+
+func (o *origin) absorb(e *entry) {
+	switch w := e.write; {
+	case w.deletes():
+		o.deletion = e.Fact
+	case w.result != nil:
+		*o = origin{last: e.Fact}
+	case e.mayChange():
+		o.deletion, o.lost = nil, true
+	}
+}
+
+// placement says what became of a write that was offered to a history.
+type placement int
+
+const (
+	inOrder placement = iota
+	late
+	duplicate
+	tooLate
+)
+
+func (h *history) insert(fact *Fact) placement {
+	if !fact.at.After(h.horizon) {
+		return tooLate
+	}
+	at := len(h.log)
+	for at > 0 && precedes(fact, h.log[at-1].Fact) {
+		at--
+	}
+	if h.has(fact, at) {
+		return duplicate
+	}
+	// A write that shows no version stays in its place by time, and may hide a later version behind it.
+	for i := at - 1; i >= 0 && fact.write.version != 0 && at-i < 8; i-- {
+		if other := h.log[i]; other.write.version != 0 {
+			if !precedes(fact, other.Fact) {
+				break
+			}
+			at = i
+		}
+	}
+	h.log = slices.Insert(h.log, at, &entry{Fact: fact})
+	if at < h.analysed {
+		h.rewind()
+	}
+	if h.analysed < len(h.log)-1 {
+		return late
+	}
+	return inOrder
+}
+
+// has looks for another copy of a fact around the place where it belongs.
+func (h *history) has(fact *Fact, place int) bool {
+	// Versions move a write by a few places at most, unless clocks are far apart.
+	const reach = 64
+	return slices.ContainsFunc(h.log[max(0, place-reach):min(len(h.log), place+reach)],
+		func(e *entry) bool { return e.key == fact.key })
+}
+
+func (h *history) rewind() {
+	h.lineage = lineage{last: h.origin.last, deletion: h.origin.deletion, lost: h.origin.lost}
+	h.holds, h.analysed = holdTable{}, 0
+}
+
+// trim bounds an analysed log by age and length. Among old entries it prefers those that changed
+// something, so that a slow fight stays visible behind a fast loop.
+func (h *history) trim(window time.Duration) {
+	newest := h.log[len(h.log)-1].at
+	old := 0
+	for newest.Sub(h.log[old].at) > window {
+		old++
+	}
+	h.forget(old, 0)
+	if len(h.log) > maxLog {
+		h.forget(len(h.log)-maxLog/2, maxLog/4)
+	}
+	h.analysed = len(h.log)
+}
+
+// forget drops the n oldest entries, but for the newest few among them that tell of a change.
+func (h *history) forget(n, spare int) {
+	keptFrom := n
+	for i := n - 1; i >= 0 && spare > 0; i-- {
+		if h.log[i].tellsOfChange() {
+			keptFrom, spare = i, spare-1
+		}
+	}
+	var kept []*entry
+	for i, e := range h.log[:n] {
+		if i >= keptFrom && e.tellsOfChange() {
+			kept = append(kept, e)
+			continue
+		}
+		if i < keptFrom {
+			h.origin.absorb(e)
+		}
+		h.horizon = later(h.horizon, e.at)
+	}
+	clear(h.log[:n])
+	h.log = h.log[n-len(kept):]
+	copy(h.log, kept)
+}
+
+func (e *entry) tellsOfChange() bool { return e.mayChange() || e.gap || len(e.found) > 0 }
+
+// live returns the object as it now stands, or nil where it is deleted or unknown.
+func (h *history) live() *config {
+	if h.seed != nil {
+		return h.seed
+	}
+	return h.lineage.live()
+}
+
+func (h *history) deleted() bool { return h.lineage.deletion != nil }
+
+// lastKnown returns the latest state that was seen, however much has been written since.
+func (h *history) lastKnown() *config {
+	if h.lineage.last != nil {
+		return h.lineage.last.write.result
+	}
+	return h.seed
+}
+
+// since returns the entries up to index i that are no older than the given time.
+func (h *history) since(start time.Time, i int) []*entry {
+	from := i + 1
+	for from > 0 && !h.log[from-1].at.Before(start) {
+		from--
+	}
+	return h.log[from : i+1]
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

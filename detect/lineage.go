@@ -1,0 +1,195 @@
+package detect
+
+import "time"
+
+// Outcome says what a write did.
+type Outcome string
+
+// The outcomes of a write.
+const (
+	// Changed is a write whose changes are known to be its own.
+	Changed Outcome = "changed"
+	NoOp    Outcome = "no-op"
+	// Accepted is a successful write whose effect the log does not show.
+	Accepted Outcome = "accepted"
+	// Conflict is a refusal with 409, and Failed is any other refusal.
+	Conflict Outcome = "conflict"
+	Failed   Outcome = "failed"
+)
+
+// replaceWithin is how soon after deleting an object a program must create it again
+// for the two to count as one write that replaces it.
+const replaceWithin = 5 * time.Second
+
+// entry is a write in its place in an object's history.
+type entry struct {
+	*Fact
+	// The next four follow from the entries before this one.
+	outcome Outcome
+	// own holds the changes that this write made.
+	own []delta
+	// found holds changes that this write only brought to light. Nobody is blamed for them.
+	found []delta
+	// gap says that versions prove a write to be missing from the log just before this one.
+	gap bool
+
+	marks mark
+}
+
+// mark remembers what an entry has been counted in, so that replaying a history counts nothing twice.
+type mark uint8
+
+const (
+	seen mark = 1 << iota
+	countedAsRevert
+	countedInFight
+	countedInStorm
+	countedAsGap
+)
+
+// claim sets a mark and reports whether it was unset.
+func (e *entry) claim(m mark) bool {
+	unset := e.marks&m == 0
+	e.marks |= m
+	return unset
+}
+
+// mayChange reports whether the write changed the object or may have.
+func (e *entry) mayChange() bool { return e.outcome == Changed || e.outcome == Accepted }
+
+// lineage follows one object from write to write and works out what each did.
+type lineage struct {
+	// last is the latest write that showed the whole object, and unsure the successful writes since.
+	last   *Fact
+	unsure []*entry
+	// lost says that still earlier writes since last are no longer in unsure.
+	lost bool
+	// deletion is the write that deleted the object, while it does not exist.
+	deletion *Fact
+}
+
+// live returns the object as it now stands, or nil where it is deleted or unknown.
+func (l *lineage) live() *config {
+	if l.last == nil || l.deletion != nil || l.lost || len(l.unsure) > 0 {
+		return nil
+	}
+	return l.last.write.result
+}
+
+// apply classifies the next write. It may also prove earlier ones to have been no-ops, and returns how many.
+func (l *lineage) apply(e *entry) (provenNoOps int) {
+	e.own, e.found, e.gap = nil, nil, false
+	switch w := e.write; {
+	case w.code == statusConflict:
+		e.outcome = Conflict
+	case !w.succeeded():
+		e.outcome = Failed
+	case w.deletes():
+		l.delete(e)
+	case w.creates():
+		l.create(e)
+	case l.deletion != nil && l.last != nil && w.uid != "" && w.uid == l.last.write.uid:
+		// Finalizers keep a deleted object writable for a while.
+		e.outcome = Accepted
+	default:
+		provenNoOps = l.proveNoOps(w.base)
+		l.update(e)
+	}
+	return provenNoOps
+}
+
+func (l *lineage) delete(e *entry) {
+	if l.deletion != nil {
+		e.outcome = NoOp
+		return
+	}
+	e.outcome, e.own = Changed, []delta{{fieldID{Name: existence}, present, absent}}
+	l.deletion = e.Fact
+}
+
+func (l *lineage) create(e *entry) {
+	e.outcome, e.own = Changed, []delta{{fieldID{Name: existence}, absent, present}}
+	deletion := l.deletion
+	l.deletion = nil
+	if before := l.live(); before != nil && e.write.result != nil && deletion != nil &&
+		sameProgram(deletion.who, e.who) && e.at.Sub(deletion.at) <= replaceWithin {
+		e.own = append(e.own, diff(before, e.write.result)...)
+	}
+	*l = lineage{}
+	if e.write.result != nil {
+		l.last = e.Fact
+	}
+}
+
+// proveNoOps uses a successful PUT's base: nothing changed since the object last had that version.
+func (l *lineage) proveNoOps(base uint64) int {
+	if base == 0 {
+		return 0
+	}
+	from := len(l.unsure)
+	if l.last != nil && l.last.write.version == base {
+		from, l.lost = 0, false
+	}
+	for i := from - 1; i >= 0; i-- {
+		if earlier := l.unsure[i].write.base; earlier == base {
+			from = i
+		} else if earlier != 0 {
+			break
+		}
+	}
+	proven := l.unsure[from:]
+	for _, e := range proven {
+		e.outcome = NoOp
+	}
+	l.unsure = l.unsure[:from]
+	return len(proven)
+}
+
+func (l *lineage) update(e *entry) {
+	w := e.write
+	if l.deletion != nil {
+		*l = lineage{}
+		e.gap = true
+	}
+	e.outcome = Accepted
+	if w.result == nil {
+		if len(l.unsure) == maxLog {
+			l.unsure, l.lost = l.unsure[1:], true
+		}
+		l.unsure = append(l.unsure, e)
+		return
+	}
+	if w.version != 0 && (w.base == w.version || l.last != nil && l.last.write.version == w.version) {
+		e.outcome = NoOp
+	}
+	if l.last != nil {
+		deltas := diff(l.last.write.result, w.result)
+		e.gap = l.live() != nil && !follows(l.last.write, w)
+		switch {
+		case l.live() == nil || e.gap:
+			e.found = deltas
+		case len(deltas) > 0:
+			e.outcome, e.own = Changed, deltas
+		default:
+			e.outcome = NoOp
+		}
+	}
+	*l = lineage{last: e.Fact}
+}
+
+// follows reports whether no other change lies between two writes, as far as their versions can tell.
+func follows(previous, next *write) bool {
+	if previous.uid != "" && next.uid != "" && previous.uid != next.uid {
+		return false
+	}
+	if previous.version != 0 && next.base != 0 {
+		return next.base == previous.version
+	}
+	step := next.generation - previous.generation
+	return previous.generation == 0 || next.generation == 0 || step == 0 || step == 1
+}
+
+// isBlank reports whether no successful write has been seen.
+func (l *lineage) isBlank() bool {
+	return l.last == nil && l.deletion == nil && !l.lost && len(l.unsure) == 0
+}
