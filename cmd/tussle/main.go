@@ -60,6 +60,7 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	a.addSettings(root)
+	root.AddCommand(a.policyCommand())
 	root.AddCommand(a.testAlertCommand())
 	return root
 }
