@@ -1,0 +1,181 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/sinks"
+)
+
+var errDown = errors.New("down")
+
+func hang(ctx context.Context, _ sinks.Batch) (string, error) {
+	<-ctx.Done()
+	return "", ctx.Err()
+}
+
+func TestEachSendWaitsForACommit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hook fakeSink
+		h := start(t, only(&hook, Pace{}))
+		h.add(fired(finding("a")), fired(finding("b")))
+		hook.got(t)
+		_ = h.commit()
+		hook.got(t, "firing a")
+		<-h.Wake()
+		_ = h.commit()
+		hook.got(t, "firing b")
+	})
+}
+
+func TestAFailingSinkDelaysNoOtherAndLosesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var limited, healthy fakeSink
+		limited.fail(&sinks.Error{Reason: "429", RetryAfter: time.Minute})
+		h := start(t, Options{Routes: []Route{
+			{Name: "limited", Sink: &limited}, {Name: "hung", Sink: &fakeSink{answer: hang}}, {Name: "healthy", Sink: &healthy},
+		}})
+		h.tell(fired(finding("a")), ended(finding("a")))
+		healthy.got(t, "firing a", "resolved a")
+		limited.fail(nil)
+		h.pass(59 * time.Second)
+		limited.got(t)
+		if got, want := h.Stats()[0], (Stats{Sink: "limited", Depth: 2, Failed: 1}); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+		h.pass(time.Second)
+		limited.got(t, "firing a", "resolved a")
+	})
+}
+
+func TestARejectedFiringGetsNoResolveAndIsOfferedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hook fakeSink
+		hook.fail(&sinks.Error{Reason: "403", Permanent: true})
+		h := start(t, only(&hook, Pace{}))
+		h.tell(fired(finding("a")), ended(finding("a")), fired(finding("b")), fired(finding("c")))
+		hook.fail(nil)
+		h.tell(ended(finding("b")), fired(finding("d")))
+		h.pass(reofferAfter - time.Second)
+		hook.got(t, "firing d")
+		h.pass(time.Second)
+		hook.got(t, "firing c")
+		if got, want := h.Stats()[0], (Stats{Sink: "hook", Delivered: 2, Failed: 3, Rejected: 4}); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	})
+}
+
+func TestOthersPassAMessageThatAlwaysFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hook := fakeSink{answer: func(_ context.Context, b sinks.Batch) (string, error) {
+			if m := b.Messages[0]; m.Finding.ID == "poison" && m.Type == sinks.Firing {
+				return "", errDown
+			}
+			return "", nil
+		}}
+		h := start(t, only(&hook, Pace{}))
+		h.tell(fired(finding("poison")), ended(finding("poison")), fired(finding("a")))
+		h.pass(2 * time.Minute)
+		hook.got(t, "firing a")
+	})
+}
+
+func TestTheSamePartiesShareAMessageAndItsReceipt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		bot := fakeSink{answer: func(_ context.Context, b sinks.Batch) (string, error) {
+			return b.Receipt + b.Messages[0].Finding.ID, nil
+		}}
+		options := only(&bot, Pace{Batch: 7, Linger: 2 * time.Second, Grow: time.Minute})
+		h := start(t, options)
+		a, b, c := finding("a", "x", "y"), finding("b", "y", "x"), finding("c", "x", "z")
+		h.tell(fired(a), fired(c))
+		h.pass(time.Second)
+		h.tell(fired(b), escalated(a))
+		bot.got(t)
+		h.pass(5 * time.Minute)
+		bot.got(t, "firing a b", "firing c")
+		if severity := bot.accepted[0].Messages[0].Finding.Severity; severity != detect.Critical {
+			t.Errorf("a went out as %s", severity)
+		}
+
+		h.stop()
+		h.boot(options)
+		h.open[1].LastSeen = time.Now()
+		h.pass(5 * time.Minute)
+		h.tell(ended(a), ended(b), ended(c))
+		h.pass(2 * time.Second)
+		bot.got(t, "refresh b", "resolved a b", "resolved c")
+		if got := fmt.Sprintln(bot.accepted[2].Receipt, bot.accepted[3].Receipt, bot.accepted[4].Receipt); got != "a ab c\n" {
+			t.Errorf("the receipts were %s", got)
+		}
+		if got := string(h.stored["prod"]); got != `{"format":1,"lanes":{"hook":{}}}` {
+			t.Errorf("state is left over: %s", got)
+		}
+	})
+}
+
+func TestAFullQueueShedsWhatMattersLeast(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hook fakeSink
+		options := only(&hook, Pace{Batch: 2 * queueLimit})
+		options.Routes[0].Changes = true
+		h := start(t, options)
+		h.add(fired(finding("over")), ended(finding("over")))
+		h.Add("prod", nil, []detect.Change{{ID: "change"}})
+		want := "firing"
+		for i := range queueLimit {
+			h.add(fired(finding(fmt.Sprint(i))))
+			want += fmt.Sprint(" ", i)
+		}
+		h.add(fired(finding("late")), ended(finding("0")))
+		if got, want := h.Stats()[0], (Stats{Sink: "hook", Depth: queueLimit + 1, Dropped: 4}); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+		h.settle()
+		h.pass(time.Second)
+		hook.got(t, want+" 0", "firing late")
+	})
+}
+
+func TestDrainSkipsTheLingerAndKeepsItsDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var chat fakeSink
+		h := start(t, only(&chat, Pace{Linger: time.Hour}))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		h.add(fired(finding("a")), ended(finding("a")))
+		if err := h.Drain(ctx, h.commit); err != nil || len(h.Dirty()) > 0 {
+			t.Errorf("Drain = %v, leaving %v dirty", err, h.Dirty())
+		}
+		chat.got(t, "firing a", "resolved a")
+
+		chat.fail(errDown)
+		h.add(fired(finding("b")))
+		if err := h.Drain(ctx, h.commit); err == nil || !strings.Contains(err.Error(), "not delivered: 1") {
+			t.Errorf("Drain = %v", err)
+		}
+	})
+}
+
+func TestDroppingAClusterCancelsItsSend(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hook := fakeSink{answer: hang}
+		h := start(t, only(&hook, Pace{}))
+		h.tell(fired(finding("a")))
+		hook.fail(nil)
+		h.Drop("prod")
+		h.pass(time.Minute)
+		hook.got(t)
+		if err := h.Load("prod", h.stored["prod"]); err != nil {
+			t.Fatal(err)
+		}
+		hook.got(t, "firing a")
+	})
+}

@@ -1,0 +1,107 @@
+package outbox
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/sinks"
+)
+
+func TestCrashesLoseNothingAndRepeatOneSendAtMost(t *testing.T) {
+	for seed := range uint64(30) {
+		synctest.Test(t, func(t *testing.T) {
+			faults, steps := rand.New(rand.NewPCG(seed, 1)), rand.New(rand.NewPCG(seed, 2))
+			hook := fakeSink{answer: func(context.Context, sinks.Batch) (string, error) {
+				if faults.IntN(3) == 0 {
+					return "", errDown
+				}
+				return "", nil
+			}}
+			h := start(t, only(&hook, Pace{}))
+
+			const findings = 10
+			var script []detect.Update
+			for _, step := range []func(detect.Finding) detect.Update{fired, escalated, ended} {
+				for _, i := range steps.Perm(findings) {
+					script = append(script, step(finding(fmt.Sprint(i))))
+				}
+			}
+			crashes := 0
+			for next, committed := 0, 0; committed < len(script); synctest.Wait() {
+				switch step := steps.IntN(8); {
+				case step == 0:
+					h.stop()
+					h.boot(only(&hook, Pace{}))
+					next, crashes = committed, crashes+1
+				case step < 3:
+					_ = h.commit()
+					committed = next
+				case step < 6 && next < len(script):
+					h.add(script[next])
+					next++
+				default:
+					<-time.After(time.Second)
+				}
+			}
+			if err := h.Drain(t.Context(), h.commit); err != nil {
+				t.Fatal(err)
+			}
+
+			heard, seen := map[string]string{}, map[string]bool{}
+			for _, batch := range hook.accepted {
+				if m := batch.Messages[0]; !seen[m.ID] {
+					seen[m.ID] = true
+					heard[m.Finding.ID] += strings.TrimPrefix(string(m.Type), "tussle.finding")
+				}
+			}
+			for i := range findings {
+				if got := heard[fmt.Sprint(i)]; got != ".firing.escalated.resolved" {
+					t.Errorf("seed %d: finding %d was heard as %q", seed, i, got)
+				}
+			}
+			if repeats := len(hook.accepted) - len(seen); repeats > crashes {
+				t.Errorf("seed %d: %d repeats after %d crashes", seed, repeats, crashes)
+			}
+		})
+	}
+}
+
+func TestFormat1StillOpens(t *testing.T) {
+	data, err := os.ReadFile("testdata/format-1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		var hook fakeSink
+		h := start(t, only(&hook, Pace{}))
+		if err := h.Load("prod", data); err != nil {
+			t.Fatal(err)
+		}
+		h.tell(ended(finding("a")))
+		hook.got(t, "escalated a", "resolved a")
+		if got := hook.accepted[0]; got.Receipt != "posted" || got.Messages[0].ID != "msg_2" {
+			t.Errorf("got %+v", got)
+		}
+	})
+}
+
+func TestLoadRefusesWhatItCannotRead(t *testing.T) {
+	for data, want := range map[string]string{
+		`{"format":2,"lanes":[]}`: "newer tussle",
+		`{"format":1`:             "damaged",
+		`{}`:                      "damaged",
+		`{"format":1,"lanes":{"hook":{"queue":[{"type":"tussle.finding.firing"}]}}}`: "damaged",
+		`{"format":1,"episodes":{"a":null}}`:                                         "damaged",
+	} {
+		if err := New(Options{}).Load("prod", []byte(data)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", data, err, want)
+		}
+	}
+}
