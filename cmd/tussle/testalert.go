@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -75,17 +76,13 @@ func chooseRoutes(all []outbox.Route, only []string) ([]outbox.Route, error) {
 // testFinding has the least severity that the sink takes, so that it is routed like a real one.
 func (a *app) testFinding(id string, route outbox.Route) detect.Finding {
 	now := time.Now().UTC().Truncate(time.Second)
-	f := detect.Finding{
-		ID: id, Kind: "test", Severity: route.MinSeverity, Status: detect.Firing, Basis: detect.Metadata, Cluster: a.cluster,
+	return detect.Finding{
+		ID: id, Kind: "test", Severity: route.MinSeverity, Status: detect.Firing, Basis: detect.Metadata, Cluster: cmp.Or(a.cluster, "default"),
 		Summary: "This is a test alert from tussle", Advice: "Nothing is wrong. Somebody ran tussle test-alert.",
 		// Alertmanager skips its group_wait for an alert that began long enough ago.
 		FirstSeen: now.Add(-10 * time.Minute), DetectedAt: now.Add(-10 * time.Minute), LastSeen: now,
 		Writers: []detect.Party{}, Fields: []detect.Field{}, Evidence: []string{},
 	}
-	if f.Cluster == "" {
-		f.Cluster = "default"
-	}
-	return f
 }
 
 // prove makes one attempt to fire the finding, and one to resolve it.

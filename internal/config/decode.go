@@ -68,7 +68,9 @@ func (d *document) decode(node *yaml.Node, path string, target reflect.Value) {
 		}
 		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
 		for i, item := range items {
-			d.decode(item, fmt.Sprintf("%s[%d]", path, i), target.Index(i))
+			key := fmt.Sprintf("%s[%d]", path, i)
+			d.places[key] = item
+			d.decode(item, key, target.Index(i))
 		}
 	default:
 		if err := decodeScalar(node, target); err != nil {

@@ -1,0 +1,153 @@
+package config
+
+import (
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/outbox"
+)
+
+const examplePath = "../../docs/example-config.yaml"
+
+var testCommands = Commands{"watch": {"max-age", "log-level", "topics", "tls", "token", "token-file"}, "scan": {"output"}}
+
+func mustParse(t *testing.T, text string) *File {
+	t.Helper()
+	f, err := parse("c.yaml", []byte(text), testCommands)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func build(f *File, args ...string) (outbox.Options, error) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	described := AddSinkFlags(flags)
+	if err := flags.Parse(args); err != nil {
+		return outbox.Options{}, err
+	}
+	return f.Outbox(described, io.Discard, zerolog.Nop())
+}
+
+func TestTheExampleLoadsHoweverItIsSaved(t *testing.T) {
+	for _, name := range []string{"SLACK_WEBHOOK_URL", "SLACK_BOT_TOKEN", "PAGERDUTY_ROUTING_KEY", "KAFKA_PASSWORD"} {
+		t.Setenv(name, "http://127.0.0.1/unused")
+	}
+	t.Setenv("WEBHOOK_SECRET", "whsec_c2VjcmV0\n")
+	raw, err := os.ReadFile(examplePath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := string(raw)
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), wide, "---\n" + text + "---\n"} {
+		f := mustParse(t, saved)
+		if got := f.Rules.Oscillation; got.TakeBacks != 8 || got.Window != 6*time.Hour || f.Rules.Drift.Rules[0].Value != "Fail" {
+			t.Errorf("rules: %+v", f.Rules)
+		}
+		options, err := build(f)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := map[string]outbox.Filter{}
+		for _, route := range options.Routes {
+			got[route.Name] = route.Filter
+		}
+		warning, info := outbox.Filter{MinSeverity: detect.Warning}, outbox.Filter{MinSeverity: detect.Info}
+		want := map[string]outbox.Filter{
+			"slack": warning, "alertmanager": warning, "webhook": warning, "siem": info, "stdout": info,
+			"staging-chat": {MinSeverity: detect.Warning, Clusters: []string{"staging-*"}},
+			"oncall":       {MinSeverity: detect.Critical, Clusters: []string{"prod-*"}, Kinds: []detect.Kind{detect.Lockout, detect.Oscillation}},
+		}
+		mutes := []outbox.Mute{{Object: "widget-*", Writer: "helm", Until: time.Date(2030, 1, 31, 18, 0, 0, 0, time.UTC)}}
+		if diff := cmp.Diff(want, got) + cmp.Diff(mutes, options.Mutes); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestMistakesAreReportedWithTheirPlace(t *testing.T) {
+	for text, want := range map[string]string{
+		"maxAge: 1h":                             `1:1: unknown key "maxAge": did you mean "max-age"?`,
+		"scan:\n  max-age: 1h":                   `2:3: scan: unknown key "max-age": use one of output`,
+		"tls: true\ntls: false":                  `2:1: the key "tls" appears twice`,
+		"tls: true\n---\noutput: json":           `3:1: a second YAML document`,
+		"a: b\n\tc: d":                           `2: not valid YAML`,
+		"- a":                                    `1:1: must be a mapping`,
+		"rules: {hotLoop: {writes: 2.5}}":        `1:27: rules.hotLoop.writes: must be a whole number, not "2.5"`,
+		"rules: {hotLoop: {window: 300}}":        `1:27: rules.hotLoop.window: must be a period`,
+		"rules: {hotLoop: {writes: 1}}":          `1:27: rules.hotLoop.writes: must be at least 2`,
+		"rules:\n  resolve:\n    min: 7h":        `3:5: rules.resolve.max: must be no shorter than resolve.min`,
+		"sinks: [{type: slak}]":                  `1:16: sinks[0].type: unknown type of sink "slak": did you mean "slack"?`,
+		"sinks: [{type: slack, topic: t}]":       `1:30: sinks[0].topic: a sink of type slack takes only`,
+		"sinks: [{type: slack, kinds: lockuot}]": `1:30: sinks[0].kinds[0]: unknown kind "lockuot": did you mean "lockout"?`,
+		"sinks: [{minSeverity: high}]":           `1:23: sinks[0].minSeverity: unknown severity "high"`,
+		"sinks: [{type: slack}, {type: slack}]":  `1:24: sinks[1].name: another sink is called "slack"`,
+		"sinks: [{type: slack, name: stdout}]":   `1:29: sinks[0].name: is kept`,
+		"sinks:\n  -\n":                          `2:4: sinks[0].type: unknown type`,
+		"mutes: [{object: a}]":                   `1:9: mutes[0].until: is missing`,
+		"mutes: [{until: 2030-01-01}]":           `1:9: mutes[0]: needs an object or a writer`,
+		"mutes: [{until: 01/02/2030}]":           `1:17: mutes[0].until: must be a time such as`,
+		"mutes: [{until: ''}]":                   `1:9: mutes[0]: needs`,
+		"rules: &a {<<: *a}":                     `1:8: with its aliases expanded`,
+	} {
+		if _, err := parse("c.yaml", []byte(text), testCommands); err == nil || !strings.HasPrefix(err.Error(), "c.yaml:"+want) {
+			t.Errorf("%q:\n got %v\nwant c.yaml:%s", text, err, want)
+		}
+	}
+}
+
+func TestMergedKeysLoseToWrittenOnes(t *testing.T) {
+	f := mustParse(t, "rules:\n  lockout: &base {requests: 9, for: 1m}\n  bypass: {<<: *base, for: 7m}")
+	if want := (detect.OutageRule{Requests: 9, For: 7 * time.Minute, MaxGap: 20 * time.Minute}); f.Rules.Bypass != want {
+		t.Errorf("got %+v", f.Rules.Bypass)
+	}
+}
+
+func TestSinksThatCannotBeBuiltSayWhyAndKeepTheirSecrets(t *testing.T) {
+	t.Setenv("EMPTY", "")
+	const kafka = "sinks: [{type: kafka, brokers: b, topic: t, "
+	for text, want := range map[string]string{
+		"sinks: [{type: slack}]":                                                         "c.yaml:1:9: sinks[0].url: is missing: set it in the configuration file, or with --slack-webhook-url",
+		"sinks: [{type: slack, url: {env: EMPTY}}]":                                      "c.yaml:1:28: sinks[0].url: the variable EMPTY holds no value",
+		"sinks: [{type: slack, url: hunter2}]":                                           "c.yaml:1:9: sinks[0]: the URL must",
+		kafka + "tls: {caFile: file.go}}]":                                               "sinks[0].tls: file.go holds no PEM certificate",
+		kafka + "tls: {certFile: c}}]":                                                   "needs both",
+		kafka + "sasl: {username: u, password: hunter2}}]":                               "the mechanism must be",
+		kafka + `sasl: {mechanism: SCRAM-SHA-256, username: u, password: "hunter2\a"}}]`: "SCRAM forbids",
+	} {
+		if _, err := build(mustParse(t, text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s:\n got %v\nwant %s", text, err, want)
+		}
+	}
+}
+
+func TestFlagsCompleteTheFilesSinkOfTheSameName(t *testing.T) {
+	options, err := build(mustParse(t, "sinks: [{type: slack, remind: 1h}]"), "--slack-webhook-url=http://127.0.0.1/unused")
+	if err != nil || len(options.Routes) != 2 || options.Routes[0].Remind != time.Hour || !options.Routes[1].Journal {
+		t.Errorf("got %+v, %v", options.Routes, err)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	example, err := os.ReadFile(examplePath)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(example)
+	f.Add([]byte("sinks: [&a {type: slack, headers: {a: b}}, {<<: [*a], name: x}]"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if _, err := parse("c.yaml", text, testCommands); err != nil && !strings.HasPrefix(err.Error(), "c.yaml:") {
+			t.Errorf("an error without a place: %v", err)
+		}
+	})
+}
