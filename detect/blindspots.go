@@ -24,8 +24,8 @@ func (u *unseen) noteWrite(w *write) {
 	switch {
 	case w.refusal != nil && w.refusal.Sort == unknownSort:
 		u.Mute++
-	case !w.succeeded() || w.deletes():
-	case w.result != nil:
+	case !w.succeeded():
+	case w.result != nil || w.deletes():
 		u.Writes++
 	default:
 		u.Writes++
@@ -122,4 +122,17 @@ func (d *Detector) unjudgedRisks() []string {
 		spots = append(spots[:most], "The same holds for "+count(len(spots)-most, "more configuration")+".")
 	}
 	return spots
+}
+
+// Seen says how much a Detector has had to go on.
+type Seen struct {
+	// Writes counts successful writes, and Bodiless those among them that did not show their result.
+	Writes, Bodiless int
+	// Configurations counts the histories that are remembered.
+	Configurations int
+}
+
+// Seen returns the counts so far.
+func (d *Detector) Seen() Seen {
+	return Seen{Writes: d.unseen.Writes, Bodiless: d.unseen.Bodiless, Configurations: d.histories.Len()}
 }

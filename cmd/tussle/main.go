@@ -8,9 +8,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tussle/tussle/internal/terminal"
 )
 
 const (
@@ -44,7 +47,12 @@ func run() int {
 	case errors.Is(err, errFinding):
 		return exitFinding
 	default:
-		_, _ = fmt.Fprintln(a.stderr, "tussle:", err)
+		// An error may quote a file's name or content.
+		lines := strings.Split(err.Error(), "\n")
+		for i, line := range lines {
+			lines[i] = terminal.Safe(strings.ReplaceAll(line, "\t", "  "))
+		}
+		_, _ = fmt.Fprintln(a.stderr, "tussle:", strings.Join(lines, "\n"))
 		return exitFailed
 	}
 }
@@ -53,6 +61,7 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "tussle",
 		Short:         "Find who is fighting over a Kubernetes webhook configuration, from audit logs",
+		Version:       buildDescription(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -60,6 +69,7 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	a.addSettings(root)
+	root.AddCommand(a.scanCommand(), a.checkCommand(), a.versionCommand())
 	root.AddCommand(a.policyCommand())
 	root.AddCommand(a.testAlertCommand())
 	return root

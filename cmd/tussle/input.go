@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+
+	"github.com/tussle/tussle/ingest"
+	"github.com/tussle/tussle/internal/analysis"
+	"github.com/tussle/tussle/internal/terminal"
+)
+
+// needsPaths refuses a command without input, since waiting on a terminal's standard input looks like a hang.
+func needsPaths(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, paths []string) error {
+		if len(paths) == 0 {
+			return fmt.Errorf("%s needs %s: give files, directories, or - for standard input", cmd.Name(), what)
+		}
+		return nil
+	}
+}
+
+// readLog reads audit files, with a progress bar if that takes a while and someone is watching.
+func (a *app) readLog(ctx context.Context, paths []string) (*analysis.Log, error) {
+	options := ingest.Options{Cluster: a.cluster, Stdin: a.stdin}
+	var bar *progressbar.ProgressBar
+	if terminal.IsTerminal(a.stderr) {
+		const patience = 500 * time.Millisecond
+		start := time.Now()
+		options.Progress = func(done, total int64) {
+			if bar == nil && time.Since(start) > patience {
+				bar = a.newProgressBar(total)
+			}
+			if bar != nil {
+				_ = bar.Set64(done) // A bar that cannot be drawn is no reason to stop.
+			}
+		}
+	}
+	log, err := analysis.Read(ctx, paths, options, a.rules)
+	if bar != nil {
+		_ = bar.Finish()
+	}
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
+	return log, err
+}
+
+func (a *app) newProgressBar(total int64) *progressbar.ProgressBar {
+	if total == 0 {
+		total = -1
+	}
+	return progressbar.NewOptions64(total, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription("Reading"),
+		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+}
+
+// newJSONEncoder writes a command's result to standard output.
+func (a *app) newJSONEncoder() *json.Encoder {
+	encoder := json.NewEncoder(a.stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder
+}

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/analysis"
+	"github.com/tussle/tussle/internal/terminal"
+)
+
+func (a *app) scanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scan PATH...",
+		Short: "Find fights, lockouts and drift in audit logs",
+		Long: "Scan reads audit logs in any order and form, and reports who is fighting over which webhook\n" +
+			"configuration, what that breaks, and how to stop it. A PATH is a file, a directory or -.",
+		Example: "  tussle scan /var/log/kubernetes/audit/\n  tussle scan -o json --fail-on warning export.json.gz",
+		Args:    needsPaths("audit logs"),
+	}
+	output := addOutputFlag(cmd, "text", "json")
+	failOn := addFailOnFlag(cmd.Flags())
+	times := addTimeFlags(cmd.Flags())
+	objectPaths := cmd.Flags().StringArray("objects", nil, "start from the webhook configurations, Namespaces and declaring resources in `FILE`")
+
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		window, zone, err := times.resolve()
+		if err != nil {
+			return err
+		}
+		objects, err := analysis.ReadObjects(*objectPaths, a.stdin, a.rules)
+		if err != nil {
+			return err
+		}
+		log, err := a.readLog(cmd.Context(), paths)
+		if err != nil {
+			return err
+		}
+		report := log.Analyse(a.rules, objects, window)
+		switch output.value {
+		case "json":
+			a.logProblems(report)
+			err = a.newJSONEncoder().Encode(report)
+		default:
+			err = terminal.NewPrinter(a.stdout, zone).Report(report, log.Activity(report.Findings, terminal.SparklineWidth))
+		}
+		return failOn.verdict(report, err)
+	}
+	return cmd
+}
+
+// logProblems tells of unreadable records where the result is not for a person's eyes.
+func (a *app) logProblems(report *analysis.Report) {
+	if s := &report.Summary; len(s.Problems) > 0 {
+		a.log.Warn().Int64("unreadable", s.Unreadable).Str("first", terminal.Safe(s.Problems[0].Place+": "+s.Problems[0].Reason)).Msg("some records could not be read")
+	}
+}
+
+func addOutputFlag(cmd *cobra.Command, formats ...string) *oneOf {
+	choice := &oneOf{value: formats[0], words: formats}
+	cmd.Flags().VarP(choice, "output", "o", "write the result in this `FORMAT`: "+strings.Join(formats, ", "))
+	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
+	return choice
+}
+
+// failOnFlag is --fail-on.
+type failOnFlag struct{ *oneOf }
+
+func addFailOnFlag(flags *pflag.FlagSet) failOnFlag {
+	return failOnFlag{newChoice(flags, "fail-on", "exit with 1 if a finding reaches this `SEVERITY`", "never", "info", "warning", "critical")}
+}
+
+// verdict ends a command that has written its report, with the error of that writing.
+func (f failOnFlag) verdict(report *analysis.Report, err error) error {
+	var least detect.Severity
+	if err == nil && least.UnmarshalText([]byte(f.value)) == nil && report.Reaches(least) {
+		return errFinding
+	}
+	return err
+}

@@ -1,0 +1,65 @@
+// Package analysis joins ingest and detect for input that has an end: files in, a report out.
+package analysis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/ingest"
+)
+
+// Log is all that some audit files hold of interest.
+type Log struct {
+	// Clusters is sorted by name.
+	Clusters []Cluster
+	Tally    ingest.Tally
+}
+
+// Cluster is one cluster's part of a Log. Its facts are in no order and may repeat.
+type Cluster struct {
+	Name  string
+	Span  ingest.Span
+	Facts []*detect.Fact
+}
+
+// Read digests the audit events in paths. Input without any is an error.
+func Read(ctx context.Context, paths []string, options ingest.Options, rules detect.Rules) (*Log, error) {
+	digester := detect.NewDigester(rules)
+	options.Needles = digester.Needles()
+	var mu sync.Mutex
+	facts := map[string][]*detect.Fact{}
+	tally, err := ingest.Read(ctx, paths, options, func(event *ingest.Event) {
+		if found := digester.Digest(&event.Event); len(found) > 0 {
+			mu.Lock()
+			defer mu.Unlock()
+			facts[event.Cluster] = append(facts[event.Cluster], found...)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if tally.Events == 0 {
+		return nil, noEvents(paths, tally)
+	}
+	log := &Log{Tally: tally}
+	for _, name := range slices.Sorted(maps.Keys(tally.Spans)) {
+		log.Clusters = append(log.Clusters, Cluster{Name: tally.StableName(name), Span: tally.Spans[name], Facts: facts[name]})
+	}
+	slices.SortFunc(log.Clusters, func(a, b Cluster) int { return strings.Compare(a.Name, b.Name) })
+	return log, nil
+}
+
+func noEvents(paths []string, tally ingest.Tally) error {
+	lines := []string{fmt.Sprintf("no audit event in %s: expected Kubernetes apiserver audit events, "+
+		"as JSON lines or as exported from EKS, AKS, GKE, OpenShift or a log shipper", strings.Join(paths, ", "))}
+	for _, problem := range tally.Problems[:min(len(tally.Problems), 3)] {
+		lines = append(lines, fmt.Sprintf("  %s: %s", problem.Position, problem.Reason))
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}

@@ -1,0 +1,181 @@
+package analysis
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/ingest"
+)
+
+const schemaVersion = 1
+
+// Report is the result of scan and check. Its JSON is a contract.
+type Report struct {
+	SchemaVersion int              `json:"schemaVersion"`
+	Summary       Summary          `json:"summary"`
+	Findings      []detect.Finding `json:"findings"`
+}
+
+// Summary says what was read and what could not be seen.
+type Summary struct {
+	Events     int64 `json:"events"`
+	Unreadable int64 `json:"unreadable"`
+	// Cut counts events that a platform cut short, and Bodiless successful writes to configurations that show no result.
+	Cut          int64 `json:"cut"`
+	Bodiless     int   `json:"bodiless"`
+	OtherRecords int64 `json:"otherRecords"`
+	OtherFiles   int64 `json:"otherFiles"`
+	Files        int64 `json:"files"`
+	Bytes        int64 `json:"bytes"`
+	// Writes counts successful writes to webhook configurations, and Configurations those that were written or given.
+	Writes         int       `json:"writes"`
+	Configurations int       `json:"configurations"`
+	From           time.Time `json:"from,omitzero"`
+	To             time.Time `json:"to,omitzero"`
+	Clusters       []string  `json:"clusters"`
+	Problems       []Problem `json:"problems"`
+	BlindSpots     []string  `json:"blindSpots"`
+}
+
+// Problem is one of the first unreadable records.
+type Problem struct {
+	Place  string `json:"place"`
+	Reason string `json:"reason"`
+}
+
+// Window is a stretch of time. A zero end is open.
+type Window struct {
+	Since, Until time.Time
+}
+
+// Overlaps reports whether any moment from first to last lies in the window.
+func (w Window) Overlaps(first, last time.Time) bool {
+	return !last.Before(w.Since) && (w.Until.IsZero() || !first.After(w.Until))
+}
+
+func newReport() *Report {
+	return &Report{
+		SchemaVersion: schemaVersion, Findings: []detect.Finding{},
+		Summary: Summary{Clusters: []string{}, Problems: []Problem{}, BlindSpots: []string{}},
+	}
+}
+
+// Reaches reports whether any finding is at least so severe.
+func (r *Report) Reaches(severity detect.Severity) bool {
+	return slices.ContainsFunc(r.Findings, func(f detect.Finding) bool { return f.Severity >= severity })
+}
+
+// Analyse finds what went on within a window. Earlier events still count as history, so a finding
+// keeps its true start and id; later ones are ignored. Objects may be nil.
+func (l *Log) Analyse(rules detect.Rules, objects *detect.Objects, window Window) *Report {
+	report := newReport()
+	s := &report.Summary
+	s.addTally(l.Tally)
+	for _, cluster := range l.Clusters {
+		s.addCluster(cluster)
+		d := cluster.replay(rules, objects, window.Until)
+		for _, f := range finalFindings(d) {
+			if window.Overlaps(f.FirstSeen, f.LastSeen) {
+				report.Findings = append(report.Findings, f)
+			}
+		}
+		seen := d.Seen()
+		s.Writes += seen.Writes
+		s.Bodiless += seen.Bodiless
+		s.Configurations += seen.Configurations
+		for _, spot := range d.BlindSpots() {
+			if len(l.Clusters) > 1 {
+				spot = cluster.Name + ": " + spot
+			}
+			s.BlindSpots = append(s.BlindSpots, spot)
+		}
+	}
+	if s.Configurations == 0 {
+		s.BlindSpots = append(s.BlindSpots, "The log has no write to a webhook configuration: either there was none, or the audit policy or the export leaves them out.")
+	}
+	if !window.Overlaps(s.From, s.To) {
+		s.BlindSpots = append(s.BlindSpots, "The log has no event in the time that was asked for.")
+	}
+	slices.SortFunc(report.Findings, detect.Compare)
+	return report
+}
+
+func (c *Cluster) replay(rules detect.Rules, objects *detect.Objects, until time.Time) *detect.Detector {
+	facts, end := c.Facts, c.lastCredibleTime()
+	if !until.IsZero() {
+		facts = slices.DeleteFunc(slices.Clone(facts), func(f *detect.Fact) bool { return f.Time().After(until) })
+		if until.Before(end) {
+			end = until
+		}
+	}
+	d := detect.New(c.Name, rules)
+	d.Seed(objects)
+	d.Advance(c.Span.First)
+	d.Observe(facts)
+	d.Advance(end)
+	return d
+}
+
+// lastCredibleTime keeps one stray timestamp in the future from resolving everything.
+func (c *Cluster) lastCredibleTime() time.Time {
+	const farAhead = 7 * 24 * time.Hour
+	latest := c.Span.First
+	for _, fact := range c.Facts {
+		if fact.Time().After(latest) {
+			latest = fact.Time()
+		}
+	}
+	if time.Until(c.Span.Last) > farAhead && c.Span.Last.Sub(latest) > farAhead {
+		return latest
+	}
+	return c.Span.Last
+}
+
+func finalFindings(d *detect.Detector) []detect.Finding {
+	findings := d.Open()
+	for _, update := range d.Updates() {
+		if update.Transition == detect.Ended {
+			findings = append(findings, update.Finding)
+		}
+	}
+	return findings
+}
+
+func (s *Summary) addCluster(c Cluster) {
+	s.Clusters = append(s.Clusters, c.Name)
+	if s.From.IsZero() || c.Span.First.Before(s.From) {
+		s.From = c.Span.First.UTC()
+	}
+	if c.Span.Last.After(s.To) {
+		s.To = c.Span.Last.UTC()
+	}
+}
+
+func (s *Summary) addTally(t ingest.Tally) {
+	s.Events, s.Unreadable, s.Cut = t.Events, t.Unreadable, t.Cut
+	s.OtherRecords, s.OtherFiles, s.Files, s.Bytes = t.OtherRecords, t.OtherFiles, t.Files, t.Bytes
+	for _, problem := range t.Problems {
+		s.Problems = append(s.Problems, Problem{Place: problem.Position.String(), Reason: problem.Reason})
+	}
+	if t.Unreadable > 0 {
+		s.BlindSpots = append(s.BlindSpots, english.Plural(int(t.Unreadable), "record", "")+" could not be read, so writes or failed calls may be missing.")
+	}
+	if t.Cut > 0 {
+		s.BlindSpots = append(s.BlindSpots, fmt.Sprintf("The platform cut %s short. Writer, object and status survive, "+
+			"but not the annotations that show a bypass, nor most bodies.", english.Plural(int(t.Cut), "event", "")))
+	}
+}
+
+// Check judges objects as they stand.
+func Check(cluster string, rules detect.Rules, objects *detect.Objects, now time.Time) *Report {
+	report := newReport()
+	findings, blindSpots := detect.Check(cluster, rules, objects, now)
+	report.Findings = append(report.Findings, findings...)
+	report.Summary.BlindSpots = append(report.Summary.BlindSpots, blindSpots...)
+	report.Summary.Configurations, report.Summary.Clusters = objects.Len(), []string{cluster}
+	return report
+}
