@@ -103,9 +103,10 @@ func ocsfFromFinding(m Message) ocsfFinding {
 		analyticRule                                  = 1
 	)
 	activity, status := activityUpdate, statusNew
-	if m.Type == Firing {
+	switch m.Type {
+	case Firing:
 		activity = activityCreate
-	} else if m.Type == Resolved {
+	case Resolved:
 		activity, status = activityClose, statusResolved
 	}
 

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -91,13 +92,12 @@ func decodeScalar(node *yaml.Node, target reflect.Value) error {
 	if node.Kind != yaml.ScalarNode {
 		return errors.New("must be a single value")
 	}
-	// Quotes around a value do not change what it means.
-	bare := yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}
 	var err error
 	var want string
 	switch out := target.Addr().Interface().(type) {
 	case *time.Time:
-		want, err = "a time such as 2030-01-31T18:00:00Z, or a date such as 2030-01-31", bare.Decode(out)
+		want = "a time such as 2030-01-31T18:00:00Z, or a date such as 2030-01-31"
+		*out, err = parseTime(node.Value)
 	case encoding.TextUnmarshaler:
 		return out.UnmarshalText([]byte(node.Value))
 	case *time.Duration:
@@ -110,6 +110,8 @@ func decodeScalar(node *yaml.Node, target reflect.Value) error {
 		want = "a number such as 0.8"
 		*out, err = strconv.ParseFloat(node.Value, 64)
 	case *bool:
+		// Quotes around a value do not change what it means.
+		bare := yaml.Node{Kind: yaml.ScalarNode, Value: node.Value}
 		want, err = "true or false", bare.Decode(out)
 	default:
 		if target.Kind() == reflect.String {
@@ -122,4 +124,18 @@ func decodeScalar(node *yaml.Node, target reflect.Value) error {
 		return fmt.Errorf("must be %s, not %.60q", want, node.Value)
 	}
 	return nil
+}
+
+// parseTime reads the spellings that begin with the year, which cannot be mistaken. Without a zone
+// it means UTC.
+func parseTime(text string) (t time.Time, err error) {
+	text = strings.Replace(strings.ReplaceAll(text, "/", "-"), " ", "T", 1)
+	for _, clock := range []string{"T15:04:05", "T15:04", ""} {
+		for _, zone := range []string{"Z07:00", "Z0700", ""} {
+			if t, err = time.Parse(time.DateOnly+clock+zone, text); err == nil {
+				return t, nil
+			}
+		}
+	}
+	return t, err
 }

@@ -97,11 +97,19 @@ func TestMistakesAreReportedWithTheirPlace(t *testing.T) {
 		"mutes: [{object: a}]":                   `1:9: mutes[0].until: is missing`,
 		"mutes: [{until: 2030-01-01}]":           `1:9: mutes[0]: needs an object or a writer`,
 		"mutes: [{until: 01/02/2030}]":           `1:17: mutes[0].until: must be a time such as`,
-		"mutes: [{until: ''}]":                   `1:9: mutes[0]: needs`,
+		"mutes: [{until: ''}]":                   `1:17: mutes[0].until: must be a time`,
 		"rules: &a {<<: *a}":                     `1:8: with its aliases expanded`,
 	} {
 		if _, err := parse("c.yaml", []byte(text), testCommands); err == nil || !strings.HasPrefix(err.Error(), "c.yaml:"+want) {
 			t.Errorf("%q:\n got %v\nwant c.yaml:%s", text, err, want)
+		}
+	}
+}
+
+func TestSpellingsOfATime(t *testing.T) {
+	for _, text := range []string{"2030-01-31", `"2030/01/31"`, "2030-01-31 00:00", "2030-01-31T02:00:00+0200", "2030-01-30T19:00-05:00"} {
+		if got := mustParse(t, "mutes:\n- object: a\n  until: "+text).Mutes[0].Until; !got.Equal(time.Date(2030, 1, 31, 0, 0, 0, 0, time.UTC)) {
+			t.Errorf("%s gave %s", text, got)
 		}
 	}
 }

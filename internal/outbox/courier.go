@@ -84,14 +84,16 @@ func (c *courier) run(ctx context.Context) {
 			continue
 		}
 		failure := &sinks.Error{}
-		if err == nil || errors.As(err, &failure) && failure.Permanent {
+		rejected := errors.As(err, &failure) && failure.Permanent
+		split := rejected && c.bulk() && len(t.entries) > 1
+		if err == nil || rejected && !split {
 			c.settle(t, receipt, err)
 			retry.Reset()
 			continue
 		}
 
 		wait := max(retry.NextBackOff(), min(failure.RetryAfter, maxRetryAfter))
-		c.fail(t, err, wait)
+		c.fail(t, err, wait, split)
 		select {
 		case <-ctx.Done():
 		case <-time.After(wait):
@@ -136,9 +138,12 @@ func (c *courier) take(abort context.CancelFunc) (*trip, <-chan time.Time) {
 	return chosen, nil
 }
 
-func (c *courier) fail(t *trip, err error, wait time.Duration) {
+func (c *courier) fail(t *trip, err error, wait time.Duration, split bool) {
 	c.outbox.mu.Lock()
 	c.stats.Failed++
+	for _, e := range t.entries {
+		e.alone = e.alone || split
+	}
 	c.outbox.mu.Unlock()
 	t.describe(c.log.Warn()).Err(err).Stringer("retryIn", wait.Round(time.Millisecond)).Msg("delivery failed")
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -84,6 +85,21 @@ func TestOthersPassAMessageThatAlwaysFails(t *testing.T) {
 		h.tell(fired(finding("poison")), ended(finding("poison")), fired(finding("a")))
 		h.pass(2 * time.Minute)
 		hook.got(t, "firing a")
+	})
+}
+
+func TestOneBadMessageDoesNotCostItsBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		topic := fakeSink{answer: func(_ context.Context, b sinks.Batch) (string, error) {
+			if slices.ContainsFunc(b.Messages, func(m sinks.Message) bool { return m.Finding.ID == "huge" }) {
+				return "", &sinks.Error{Reason: "too large", Permanent: true}
+			}
+			return "", nil
+		}}
+		h := start(t, only(&topic, Pace{Batch: 100}))
+		h.tell(fired(finding("a")), fired(finding("huge")), ended(finding("huge")), ended(finding("a")))
+		h.pass(time.Second)
+		topic.got(t, "firing a", "resolved a")
 	})
 }
 

@@ -9,7 +9,6 @@ package outbox
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -117,9 +116,14 @@ func (o *Outbox) Wake() <-chan struct{} { return o.wake }
 func (o *Outbox) Dirty() []string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(o.clusters)), func(name string) bool {
-		return o.clusters[name].version == o.clusters[name].committed
-	})
+	var names []string
+	for name, c := range o.clusters {
+		if c.version > c.committed {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Drop forgets a cluster, and cancels its sends.

@@ -92,7 +92,7 @@ func (l *lane) next(pace Pace, committed uint64) ([]*entry, time.Time) {
 	if l.settled > committed {
 		return nil, time.Time{}
 	}
-	bulk := pace.Batch > 1 && pace.Linger == 0
+	bulk := pace.bulk()
 	var ready []*entry
 	blocked := map[subject]bool{}
 	for _, e := range l.Queue {
@@ -109,6 +109,9 @@ func (l *lane) next(pace Pace, committed uint64) ([]*entry, time.Time) {
 	if !bulk {
 		first := slices.MinFunc(ready, func(a, b *entry) int { return a.rank() - b.rank() })
 		ready = slices.DeleteFunc(ready, func(e *entry) bool { return e != first && (pace.Linger == 0 || !l.together(first, e)) })
+	}
+	if ready[0].alone {
+		ready = ready[:1]
 	}
 	return ready[:min(len(ready), max(pace.Batch, 1))], ready[0].queued.Add(pace.Linger)
 }

@@ -41,6 +41,9 @@ type Pace struct {
 	Resend, Grow time.Duration
 }
 
+// bulk reports whether unrelated messages share a batch.
+func (p Pace) bulk() bool { return p.Batch > 1 && p.Linger == 0 }
+
 // Filter selects findings. An empty list selects all; clusters are patterns.
 type Filter struct {
 	MinSeverity detect.Severity

@@ -69,6 +69,8 @@ type entry struct {
 	version  uint64
 	queued   time.Time
 	attempts int
+	// alone is set once a batch that held it was rejected, to find out which message was at fault.
+	alone bool
 }
 
 func newCluster(name string) *cluster {
