@@ -71,6 +71,7 @@ func (a *app) root() *cobra.Command {
 	a.addSettings(root)
 	root.AddCommand(a.scanCommand(), a.checkCommand(), a.versionCommand())
 	root.AddCommand(a.policyCommand())
+	root.AddCommand(a.watchCommand())
 	root.AddCommand(a.testAlertCommand())
 	return root
 }

@@ -1,0 +1,163 @@
+package watch
+
+import (
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/tussle/tussle/detect"
+)
+
+const (
+	blindSpotsEvery = 30 * time.Second
+	maxBlindSpots   = 64
+)
+
+// cluster is all that a shard knows of one cluster, apart from its share of the outbox.
+type cluster struct {
+	name     string
+	detector *detect.Detector
+	clock    clock
+	// heard is when, by the wall clock, its last event was read. A restart counts as that.
+	heard   time.Time
+	silence *detect.Finding
+	// retired is when it was given up. It is kept a while longer so that its last messages go out.
+	retired   time.Time
+	forgotten bool
+
+	// findings caches detector.Open, which every sweep needs, while fresh is set.
+	findings      []detect.Finding
+	fresh         bool
+	evictions     int64
+	blindSpots    map[string]bool
+	blindSpotsDue time.Time
+}
+
+func (s *shard) newDetector(name string) *detect.Detector {
+	detector := detect.New(name, s.Rules)
+	if s.box.WantsChanges() {
+		detector.RecordChanges()
+	}
+	return detector
+}
+
+// cluster returns the named cluster, which may push out the one that has been quiet longest.
+func (s *shard) cluster(name string, now time.Time) *cluster {
+	c, known := s.clusters.Get(name)
+	if known {
+		return c
+	}
+	c = &cluster{name: name, heard: now, blindSpotsDue: now.Add(blindSpotsEvery)}
+	s.reset(c)
+	if s.Objects != nil {
+		c.detector.Seed(s.Objects)
+	}
+	s.admit(c)
+	return c
+}
+
+func (s *shard) admit(c *cluster) {
+	if s.clusters.Add(c.name, c) {
+		s.metrics.evictions.WithLabelValues("clusters").Inc()
+		s.evictionLog.Error().Int("limit", s.MaxClusters).Str("newCluster", c.name).Msg("too many clusters: " +
+			"the one that has been quiet longest was dropped, with its findings. Raise --max-clusters, or check what names the clusters")
+	}
+}
+
+// reset wipes a cluster's history. The outbox's next review closes the findings that it had.
+func (s *shard) reset(c *cluster) {
+	c.detector, c.clock = s.newDetector(c.name), clock{marks: map[string]mark{}}
+	c.silence, c.fresh, c.evictions = nil, false, 0
+	s.unsaved.touch(c, true)
+}
+
+func (s *shard) forget(name string, c *cluster) {
+	c.forgotten = true
+	s.box.Drop(name)
+	s.unsaved.remove(c)
+	if s.awaited == c {
+		s.awaited = nil
+	}
+}
+
+// advance gives the detector the facts that the clock has passed, then the time, and queues its news.
+func (s *shard) advance(c *cluster, now time.Time) {
+	if c.clock.misled(now) {
+		s.Log.Error().Str("cluster", c.name).Time("clock", c.clock.latest).
+			Msg("false timestamps took the cluster's clock far into the future; starting its history afresh")
+		s.reset(c)
+		return
+	}
+	if c.clock.strays > 0 {
+		s.metrics.strays.Add(float64(c.clock.strays))
+		s.badInputLog.Warn().Str("cluster", c.name).Msg("ignoring an event whose timestamp is far in the future")
+		c.clock.strays = 0
+	}
+	facts, at := c.clock.facts, c.clock.time(now)
+	if len(facts) == 0 && !at.After(c.detector.Clock()) {
+		return
+	}
+	c.clock.facts, c.fresh = nil, false
+	// As in a scan, the objects given at the start date from the first event, however long its batch.
+	begins := c.detector.Clock().IsZero()
+	c.detector.Advance(c.clock.first)
+	c.detector.Observe(facts)
+	c.detector.Advance(at)
+	updates, changes := c.detector.Updates(), c.detector.Changes()
+	// Where only time has passed, the stored detector gets to the same state from the stored clock.
+	s.unsaved.touch(c, begins || len(facts)+len(updates)+len(changes) > 0)
+	s.tell(c, updates, changes)
+}
+
+func (s *shard) tell(c *cluster, updates []detect.Update, changes []detect.Change) {
+	if len(updates)+len(changes) == 0 {
+		return
+	}
+	for _, update := range updates {
+		s.metrics.updates.WithLabelValues(string(update.Finding.Kind), string(update.Transition)).Inc()
+	}
+	s.box.Add(c.name, updates, changes)
+	s.unsaved.touch(c, false)
+	s.unsaved.news += len(updates) + len(changes)
+	s.commitSoon()
+}
+
+func (c *cluster) open() []detect.Finding {
+	if !c.fresh {
+		c.findings, c.fresh = slices.Clip(c.detector.Open()), true
+	}
+	if c.silence != nil {
+		return append(c.findings, *c.silence)
+	}
+	return c.findings
+}
+
+// review is a cluster's part of a sweep.
+func (s *shard) review(c *cluster, now time.Time) {
+	s.advance(c, now)
+	s.box.Review(c.name, c.open())
+	if evictions := c.detector.Evictions(); evictions > c.evictions {
+		s.metrics.evictions.WithLabelValues("history").Add(float64(evictions - c.evictions))
+		c.evictions = evictions
+	}
+	if now.After(c.blindSpotsDue) {
+		c.blindSpotsDue = now.Add(blindSpotsEvery)
+		s.logBlindSpots(c)
+	}
+}
+
+// logBlindSpots tells of each once, however its counts grow.
+func (s *shard) logBlindSpots(c *cluster) {
+	for _, spot := range c.detector.BlindSpots() {
+		gist := strings.Join(strings.FieldsFunc(spot, func(r rune) bool { return !unicode.IsLetter(r) }), " ")
+		if c.blindSpots[gist] || len(c.blindSpots) >= maxBlindSpots {
+			continue
+		}
+		if c.blindSpots == nil {
+			c.blindSpots = map[string]bool{}
+		}
+		c.blindSpots[gist] = true
+		s.Log.Warn().Str("cluster", c.name).Str("detail", spot).Msg("blind spot")
+	}
+}

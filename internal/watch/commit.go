@@ -1,0 +1,172 @@
+package watch
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/outbox"
+	"github.com/tussle/tussle/internal/store"
+)
+
+// The names of stored entries. A prefix is followed by a lane's or a cluster's name.
+const (
+	scopesEntry    = "scopes"
+	lanePrefix     = "lane/"
+	clusterPrefix  = "cluster/"
+	detectorPrefix = "detector/"
+	outboxPrefix   = "outbox/"
+)
+
+// storedCluster is small, because it changes with every event. The detector is stored apart.
+type storedCluster struct {
+	Clock   time.Time       `json:"clock,omitzero"`
+	Silence *detect.Finding `json:"silence,omitempty"`
+	Awaited bool            `json:"awaited,omitempty"`
+	Retired time.Time       `json:"retired,omitzero"`
+}
+
+// unsaved is what has changed since the last commit.
+type unsaved struct {
+	// checkpoints has every lane's latest, saved or not.
+	checkpoints map[string][]byte
+	entries     store.Entries
+	// clusters says of each whether its detector has changed too.
+	clusters map[*cluster]bool
+	scopes   bool
+	durable  []func()
+	// news counts what has been added to the outbox. urgent says that someone is waiting.
+	news   int
+	urgent bool
+}
+
+func newUnsaved() unsaved {
+	return unsaved{checkpoints: map[string][]byte{}, entries: store.Entries{}, clusters: map[*cluster]bool{}}
+}
+
+func (u *unsaved) touch(c *cluster, detector bool) { u.clusters[c] = u.clusters[c] || detector }
+
+func (u *unsaved) remove(c *cluster) {
+	delete(u.clusters, c)
+	for _, prefix := range []string{clusterPrefix, detectorPrefix, outboxPrefix} {
+		u.entries[prefix+c.name] = nil
+	}
+}
+
+func (u *unsaved) finish(lane string, p *parcel) {
+	if p.checkpoint != nil && !bytes.Equal(p.checkpoint, u.checkpoints[lane]) {
+		u.checkpoints[lane], u.entries[lanePrefix+lane] = p.checkpoint, p.checkpoint
+	}
+	if p.durable != nil {
+		u.durable = append(u.durable, p.durable)
+	}
+}
+
+// commit makes the changes durable, and only then lets alerts go out and sources move on.
+// Unless asked for all, or something is urgent, it saves just the outbox's record of deliveries.
+func (s *shard) commit(ctx context.Context, all bool) error {
+	changes, snapshots, durable, err := s.collect(all)
+	if err == nil && s.save != nil && len(changes) > 0 {
+		started := time.Now()
+		err = s.save(ctx, changes)
+		s.metrics.commits.Observe(time.Since(started).Seconds())
+	}
+	if err != nil {
+		return err
+	}
+	for _, snapshot := range snapshots {
+		s.box.Committed(snapshot)
+	}
+	for _, notify := range durable {
+		notify()
+	}
+	return nil
+}
+
+func (s *shard) collect(all bool) (changes store.Entries, snapshots []outbox.Snapshot, durable []func(), err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changes = store.Entries{}
+	if all || s.unsaved.urgent {
+		taken := s.unsaved
+		s.unsaved = newUnsaved()
+		s.unsaved.checkpoints, changes, durable = taken.checkpoints, taken.entries, taken.durable
+		s.makeRoom()
+		if s.save != nil {
+			err = s.encode(&taken)
+		}
+	}
+	for _, name := range s.box.Dirty() {
+		snapshot, snapshotErr := s.box.Snapshot(name)
+		changes[outboxPrefix+name], snapshots, err = snapshot.Data, append(snapshots, snapshot), errors.Join(err, snapshotErr)
+	}
+	return changes, snapshots, durable, err
+}
+
+func (s *shard) encode(u *unsaved) (err error) {
+	if u.scopes {
+		if u.entries[scopesEntry], err = json.Marshal(s.scopes); err != nil {
+			return err
+		}
+	}
+	for c, detector := range u.clusters {
+		stored := storedCluster{Clock: c.clock.latest, Silence: c.silence, Awaited: c == s.awaited, Retired: c.retired}
+		u.entries[clusterPrefix+c.name], err = json.Marshal(stored)
+		if err == nil && detector {
+			u.entries[detectorPrefix+c.name], err = c.detector.MarshalBinary()
+		}
+		if err != nil {
+			return fmt.Errorf("encoding the state of cluster %q: %w", c.name, err)
+		}
+	}
+	return nil
+}
+
+func (s *shard) restore(entries store.Entries) error {
+	for _, entry := range slices.Sorted(maps.Keys(entries)) {
+		var err error
+		if lane, ok := strings.CutPrefix(entry, lanePrefix); ok {
+			s.unsaved.checkpoints[lane] = entries[entry]
+		} else if name, ok := strings.CutPrefix(entry, clusterPrefix); ok {
+			err = s.restoreCluster(name, entries)
+		} else if entry == scopesEntry {
+			err = json.Unmarshal(entries[entry], &s.scopes)
+		}
+		if err != nil {
+			return fmt.Errorf("%q: %w", entry, err)
+		}
+	}
+	return nil
+}
+
+func (s *shard) restoreCluster(name string, entries store.Entries) error {
+	var stored storedCluster
+	if err := json.Unmarshal(entries[clusterPrefix+name], &stored); err != nil {
+		return err
+	}
+	c := &cluster{
+		name: name, detector: s.newDetector(name), clock: clock{latest: stored.Clock, marks: map[string]mark{}},
+		heard: s.started, silence: stored.Silence, retired: stored.Retired,
+	}
+	if err := c.detector.UnmarshalBinary(entries[detectorPrefix+name]); err != nil {
+		return err
+	}
+	c.evictions = c.detector.Evictions()
+	if queued := entries[outboxPrefix+name]; queued != nil {
+		if err := s.box.Load(name, queued); err != nil {
+			return err
+		}
+	}
+	if stored.Awaited {
+		s.awaited = c
+	}
+	s.admit(c)
+	return nil
+}

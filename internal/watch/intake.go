@@ -1,0 +1,155 @@
+package watch
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"github.com/tussle/tussle/ingest"
+)
+
+// maxUnsavedNews pauses reading before a replay can fill a sink's queue ahead of its first send.
+const maxUnsavedNews = 200
+
+var errStopped = errors.New("the state can no longer be saved")
+
+// intake is one stream's way into a shard.
+type intake struct{ *shard }
+
+func (in *intake) Health(problem error) { in.health.set(in, problem) }
+
+func (in *intake) Resume(lane string) []byte {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return in.unsaved.checkpoints[lane]
+}
+
+func (in *intake) Deliver(ctx context.Context, batch ingest.Batch) (ingest.Tally, error) {
+	ticks, tally := digest(in.decoder, in.digester, batch.Messages)
+	tally.Add(ingest.Tally{Unreadable: int64(len(batch.Problems)), Problems: batch.Problems})
+	p := &parcel{ticks: ticks, checkpoint: batch.Checkpoint, durable: batch.Durable, urgent: batch.Await}
+	durable := make(chan struct{})
+	if batch.Await {
+		p.durable = func() {
+			if batch.Durable != nil {
+				batch.Durable()
+			}
+			close(durable)
+		}
+	}
+	for room := in.offer(&batch, p, tally.Scopes); room != nil; room = in.offer(&batch, p, tally.Scopes) {
+		if err := in.await(ctx, room); err != nil {
+			return tally, err
+		}
+	}
+	in.count(&tally)
+	if batch.Await {
+		return tally, in.await(ctx, durable)
+	}
+	return tally, nil
+}
+
+func (s *shard) await(ctx context.Context, event <-chan struct{}) error {
+	select {
+	case <-event:
+		return nil
+	case <-s.stopped:
+		return errStopped
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// offer takes a parcel, or returns what to wait for before offering it again.
+func (s *shard) offer(batch *ingest.Batch, p *parcel, scopes map[string]string) (room <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l, now := s.merge.lane(batch.Lane), time.Now()
+	if l.full() || s.unsaved.news >= maxUnsavedNews {
+		return s.room
+	}
+	known := len(s.scopes)
+	maps.Copy(s.scopes, scopes)
+	s.unsaved.scopes = s.unsaved.scopes || len(s.scopes) > known
+	if s.merge.add(l, p, batch.Lag, now) {
+		time.AfterFunc(linger, func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.pump(time.Now(), false)
+		})
+	}
+	s.pump(now, p.urgent)
+	return nil
+}
+
+func (w *Watcher) count(tally *ingest.Tally) {
+	w.events.Add(tally.Events)
+	w.unreadable.Add(tally.Unreadable)
+	w.metrics.otherRecords.Add(float64(tally.OtherRecords))
+	for _, problem := range tally.Problems {
+		w.badInputLog.Warn().Stringer("at", problem.Position).Int64("unreadableSoFar", w.unreadable.Load()).
+			Msg("unreadable record: " + problem.Reason)
+	}
+}
+
+// pump moves what the merge releases through the detectors.
+func (s *shard) pump(now time.Time, hurry bool) {
+	touched := map[*cluster]struct{}{}
+	var c *cluster
+	s.merge.release(now, hurry, func(l *lane, ticks []tick) {
+		for _, t := range ticks {
+			if c == nil || c.name != t.cluster {
+				c = s.cluster(t.cluster, now)
+				touched[c] = struct{}{}
+			}
+			c.clock.see(laneTick{t, l.name}, now)
+		}
+	}, func(l *lane, p *parcel) {
+		s.unsaved.finish(l.name, p)
+		if p.urgent {
+			s.commitSoon()
+		}
+	})
+	for c := range touched {
+		if !c.forgotten {
+			s.hear(c, now)
+			s.advance(c, now)
+		}
+	}
+	s.makeRoom()
+}
+
+// sweep does what the passing of wall time calls for.
+func (s *shard) sweep(now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.swept.Store(now.Unix())
+	s.pump(now, false)
+	// In a backlog, a cluster's next events may simply not have been read yet.
+	caughtUp := s.merge.slowest(now) == nil
+	if caughtUp {
+		s.checkSilence(now)
+	}
+	for _, c := range s.clusters.Values() {
+		if caughtUp {
+			c.clock.settle(now, false)
+		}
+		s.review(c, now)
+	}
+	s.reported = s.metrics.countDeliveries(s.reported, s.box.Stats())
+}
+
+// finish takes in what is still waiting, once the streams have stopped.
+func (s *shard) finish(now time.Time, inputEnded bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pump(now, true)
+	// What is still held back lies ahead of another lane's backlog, and will be read again.
+	clear(s.merge.lanes)
+	for _, c := range s.clusters.Values() {
+		c.clock.settle(now, inputEnded)
+		c.blindSpotsDue = time.Time{}
+		s.review(c, now)
+	}
+}

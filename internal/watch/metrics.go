@@ -1,0 +1,123 @@
+package watch
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/outbox"
+)
+
+// metrics has no label that a log can choose: only kinds, severities, sinks and lanes.
+type metrics struct {
+	registry             *prometheus.Registry
+	otherRecords, strays prometheus.Counter
+	updates, evictions   *prometheus.CounterVec
+	delivered, failed    *prometheus.CounterVec
+	lost                 *prometheus.CounterVec
+	commits              prometheus.Histogram
+	splitClusters        prometheus.Gauge
+}
+
+func newMetrics(w *Watcher) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), gauges{w})
+	auto := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	auto.NewCounterFunc(prometheus.CounterOpts{Name: "tussle_records_total", Help: "Audit events read, skipped ones too."},
+		func() float64 { return float64(w.events.Load()) })
+	auto.NewCounterFunc(prometheus.CounterOpts{Name: "tussle_unreadable_records_total", Help: "Records that were cut, oversized or not audit events."},
+		func() float64 { return float64(w.unreadable.Load()) })
+	m := &metrics{
+		registry:     registry,
+		otherRecords: counter("tussle_other_records_total", "Records of other logs that share the stream.").WithLabelValues(),
+		strays:       counter("tussle_stray_timestamps_total", "Timestamps ignored for being far in the future.").WithLabelValues(),
+		updates:      counter("tussle_findings_total", "Findings that fired, escalated or resolved.", "kind", "transition"),
+		evictions:    counter("tussle_evictions_total", "Entries dropped from a full table.", "table"),
+		delivered:    counter("tussle_deliveries_total", "Messages delivered.", "sink"),
+		failed:       counter("tussle_failed_deliveries_total", "Attempts to deliver that failed.", "sink"),
+		lost:         counter("tussle_lost_messages_total", "Messages that a sink rejected for good, or that its full queue dropped.", "sink", "reason"),
+		commits: auto.NewHistogram(prometheus.HistogramOpts{
+			Name: "tussle_commit_duration_seconds", Help: "Time taken to make the state durable.",
+		}),
+		splitClusters: auto.NewGauge(prometheus.GaugeOpts{
+			Name: "tussle_split_clusters", Help: "Clusters whose events arrive on several partitions, in group mode.",
+		}),
+	}
+	// A series that starts at zero lets increase() see its first step.
+	m.evictions.WithLabelValues("clusters")
+	m.evictions.WithLabelValues("history")
+	for _, kind := range detect.Kinds() {
+		m.updates.WithLabelValues(string(kind), string(detect.Fired))
+	}
+	idle := outbox.New(w.Outbox).Stats()
+	m.countDeliveries(idle, idle)
+	return m
+}
+
+// countDeliveries adds what an outbox has done between two readings, and returns the later one.
+func (m *metrics) countDeliveries(before, after []outbox.Stats) []outbox.Stats {
+	for i, now := range after {
+		m.delivered.WithLabelValues(now.Sink).Add(float64(now.Delivered - before[i].Delivered))
+		m.failed.WithLabelValues(now.Sink).Add(float64(now.Failed - before[i].Failed))
+		m.lost.WithLabelValues(now.Sink, "rejected").Add(float64(now.Rejected - before[i].Rejected))
+		m.lost.WithLabelValues(now.Sink, "dropped").Add(float64(now.Dropped - before[i].Dropped))
+	}
+	return after
+}
+
+var (
+	lagDesc      = prometheus.NewDesc("tussle_lag", "What waits to be read: messages in a partition, bytes in a file.", []string{"source"}, nil)
+	openDesc     = prometheus.NewDesc("tussle_findings_open", "Findings that are firing.", []string{"kind", "severity"}, nil)
+	depthDesc    = prometheus.NewDesc("tussle_outbox_depth", "Messages waiting to be delivered.", []string{"sink"}, nil)
+	clustersDesc = prometheus.NewDesc("tussle_clusters", "Clusters being tracked.", nil, nil)
+)
+
+// gauges reads the shards at each scrape, so a partition that has moved leaves no series behind.
+type gauges struct{ *Watcher }
+
+func (g gauges) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{lagDesc, openDesc, depthDesc, clustersDesc} {
+		out <- desc
+	}
+}
+
+func (g gauges) Collect(out chan<- prometheus.Metric) {
+	type class struct {
+		kind     detect.Kind
+		severity detect.Severity
+	}
+	clusters, lags, depths, open := 0, map[string]int64{}, map[string]int{}, map[class]int{}
+	g.eachShard(func(s *shard) {
+		s.reported = s.metrics.countDeliveries(s.reported, s.box.Stats())
+		for _, stats := range s.reported {
+			depths[stats.Sink] += stats.Depth
+		}
+		for name, l := range s.merge.lanes {
+			lags[storable(name)] = l.lag
+		}
+		clusters += s.clusters.Len()
+	})
+	delete(lags, "")
+	for _, f := range g.open() {
+		open[class{f.Kind, f.Severity}]++
+	}
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	gauge(clustersDesc, float64(clusters))
+	for name, lag := range lags {
+		gauge(lagDesc, float64(lag), name)
+	}
+	for sink, depth := range depths {
+		gauge(depthDesc, float64(depth), sink)
+	}
+	for _, kind := range detect.Kinds() {
+		for severity := detect.Info; severity <= detect.Critical; severity++ {
+			gauge(openDesc, float64(open[class{kind, severity}]), string(kind), severity.String())
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package watch
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/tussle/tussle/detect"
+)
+
+const (
+	// A cluster that stays silent this long, while others do not, has been taken out of service.
+	retireAfter = 7 * 24 * time.Hour
+	keepRetired = 24 * time.Hour
+)
+
+// checkSilence raises the silent-stream finding, the only one that goes by the wall clock.
+func (s *shard) checkSilence(now time.Time) {
+	if s.SilentAfter <= 0 {
+		return
+	}
+	elsewhere := s.heardElsewhere()
+	if elsewhere {
+		s.stopAwaiting(now)
+	} else if s.clusters.Len() == 0 && now.Sub(s.started) >= s.SilentAfter {
+		s.awaited = s.cluster(cmp.Or(s.Cluster, "default"), s.started)
+	}
+	inService := 0
+	for _, c := range s.clusters.Values() {
+		if c.retired.IsZero() {
+			inService++
+		}
+	}
+	for _, c := range s.clusters.Values() {
+		switch {
+		case !c.retired.IsZero():
+			if now.Sub(c.retired) >= keepRetired {
+				s.clusters.Remove(c.name)
+			}
+		case c.silence == nil:
+			if now.Sub(c.heard) >= s.SilentAfter {
+				c.silence = silentStream(c, c == s.awaited, now)
+				s.tell(c, []detect.Update{{Transition: detect.Fired, Finding: *c.silence}}, nil)
+			}
+		case now.Sub(c.silence.FirstSeen) >= retireAfter && (inService > 1 || elsewhere):
+			s.Log.Warn().Str("cluster", c.name).Msg("forgetting a cluster that has been silent for a week")
+			s.reset(c)
+			c.retired, inService = now, inService-1
+		default:
+			c.silence.LastSeen = now.UTC()
+		}
+	}
+}
+
+// hear notes that a cluster's events are arriving.
+func (s *shard) hear(c *cluster, now time.Time) {
+	s.stopAwaiting(now)
+	s.endSilence(c, now)
+	c.heard, c.retired = now, time.Time{}
+	s.unsaved.touch(c, false)
+}
+
+func (s *shard) stopAwaiting(now time.Time) {
+	if c := s.awaited; c != nil {
+		s.endSilence(c, now)
+		c.retired, s.awaited = now, nil
+	}
+}
+
+func (s *shard) endSilence(c *cluster, now time.Time) {
+	if c.silence == nil {
+		return
+	}
+	f := *c.silence
+	f.Status, f.LastSeen, f.ResolvedAt = detect.Resolved, now.UTC(), now.UTC()
+	c.silence = nil
+	s.tell(c, []detect.Update{{Transition: detect.Ended, Finding: f}}, nil)
+}
+
+func silentStream(c *cluster, neverHeard bool, now time.Time) *detect.Finding {
+	since := c.heard.UTC().Truncate(time.Millisecond)
+	id := sha256.Sum256(fmt.Appendf(nil, "%q %s %d", c.name, detect.SilentStream, since.UnixMilli()))
+	f := &detect.Finding{
+		ID: fmt.Sprintf("%x", id[:8]), Kind: detect.SilentStream, Severity: detect.Warning,
+		Status: detect.Firing, Basis: detect.Metadata, Cluster: c.name,
+		Summary:   "audit events have stopped arriving from cluster " + c.name,
+		FirstSeen: since, DetectedAt: now.UTC(), LastSeen: now.UTC(),
+		Writers: []detect.Party{}, Fields: []detect.Field{}, Evidence: []string{},
+		Advice: "Check the apiserver's audit backend, the log shipper and the broker. " +
+			"Until events return, tussle sees no new trouble here, and resolves nothing.\n" +
+			"If the audit policy logs nothing while the cluster is calm, use the one that `tussle policy` prints, or raise --silent-after.",
+	}
+	if neverHeard {
+		f.Summary = "no audit event has arrived since tussle started"
+	} else if !c.clock.latest.IsZero() {
+		f.Details = []string{"The last event was logged at " + c.clock.latest.UTC().Format(time.RFC3339) + "."}
+	}
+	return f
+}

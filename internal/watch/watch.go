@@ -1,0 +1,126 @@
+// Package watch joins live sources, detectors, durable state and the outbox.
+//
+// A shard is whatever is committed together: everything in single mode, and one Kafka partition in
+// group mode. Its streams digest their batches in parallel; the shard brings them into step, feeds
+// each cluster's detector, and commits positions, detectors and unsent alerts as one.
+package watch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/ingest"
+	"github.com/tussle/tussle/internal/outbox"
+	"github.com/tussle/tussle/internal/store"
+)
+
+// Options configures a Watcher.
+type Options struct {
+	Rules detect.Rules
+	// Cluster names the cluster where the input does not.
+	Cluster string
+	// Objects, if set, is what a cluster holds when it is first seen.
+	Objects *detect.Objects
+	Outbox  outbox.Options
+	// SilentAfter is how long a cluster may send nothing. Zero never complains.
+	SilentAfter time.Duration
+	// MaxClusters bounds the clusters of one shard.
+	MaxClusters int
+	// DrainTimeout bounds the wait for the sinks on the way out.
+	DrainTimeout time.Duration
+	Log          zerolog.Logger
+}
+
+// Watcher runs once, in single mode or as a member of a group.
+type Watcher struct {
+	Options
+	digester *detect.Digester
+	metrics  *metrics
+	health   *health
+	// badInputLog and evictionLog are for what a bad producer can cause with every message.
+	badInputLog, evictionLog zerolog.Logger
+	events, unreadable       atomic.Int64
+
+	mu     sync.Mutex
+	shards map[*shard]struct{}
+}
+
+// New returns a Watcher that is not running yet.
+func New(options Options) *Watcher {
+	w := &Watcher{
+		Options:     options,
+		digester:    detect.NewDigester(options.Rules),
+		health:      newHealth(options.Log),
+		badInputLog: options.Log.Sample(&zerolog.BurstSampler{Burst: 20, Period: time.Minute}),
+		evictionLog: options.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
+		shards:      map[*shard]struct{}{},
+	}
+	w.metrics = newMetrics(w)
+	return w
+}
+
+// Run reads the streams until ctx ends or all of them have, and then drains the sinks.
+// The state is kept in stateDir, or only in memory if that is empty.
+func (w *Watcher) Run(ctx context.Context, stateDir string, streams ...ingest.Stream) (err error) {
+	s := w.newShard(singleMode)
+	if stateDir != "" {
+		dir, entries, openErr := store.OpenDir(stateDir)
+		if openErr != nil {
+			return openErr
+		}
+		defer func() { err = errors.Join(err, dir.Close()) }()
+		if err := s.restore(entries); err != nil {
+			return fmt.Errorf("the state in %s cannot be used, and was left as it is: %w", stateDir, err)
+		}
+		s.save = dir.Commit
+	}
+	w.health.set(starting, nil)
+	err = s.run(ctx, streams, func() bool { return true })
+	w.Log.Info().Int64("events", w.events.Load()).Int64("unreadable", w.unreadable.Load()).Msg("stopped")
+	if err == nil && ctx.Err() == nil && w.events.Load() == 0 {
+		return errors.New("the input held no audit event: expected Kubernetes audit events as JSON, such as the lines of kube-apiserver's audit log")
+	}
+	return err
+}
+
+func (w *Watcher) enlist(s *shard) (delist func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.shards[s] = struct{}{}
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.shards, s)
+	}
+}
+
+// eachShard visits the running shards, each under its lock.
+func (w *Watcher) eachShard(visit func(*shard)) {
+	w.mu.Lock()
+	shards := slices.Collect(maps.Keys(w.shards))
+	w.mu.Unlock()
+	for _, s := range shards {
+		s.mu.Lock()
+		visit(s)
+		s.mu.Unlock()
+	}
+}
+
+func (w *Watcher) open() []detect.Finding {
+	open := []detect.Finding{}
+	w.eachShard(func(s *shard) {
+		for _, c := range s.clusters.Values() {
+			open = append(open, c.open()...)
+		}
+	})
+	return open
+}
