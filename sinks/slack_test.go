@@ -17,7 +17,7 @@ func TestSlackTellsTheWholeStory(t *testing.T) {
 	send(t, must(NewSlack(endpoint)), "", fight("a", Firing))
 	const summary = "widget-manager and enforcer keep undoing each other's namespaceSelector"
 	(<-requests).has(t,
-		"text", "Warning oscillation in prod: "+summary,
+		"text", "Warning oscillation in prod: "+summary+" (widget)",
 		"blocks.0.text.text", ":warning: *Warning oscillation*\n"+summary+"\nCluster `prod` · MutatingWebhookConfiguration `widget`",
 		"blocks.1.text.text", "*Writers*\n• `widget-manager` as `widget-sa`: 5 writes, 1 conflict\n• `enforcer` as `platform`: 4 writes, 0 conflicts",
 		"blocks.2.text.text", "*Fields*\n`namespaceSelector` in 24 webhooks\n• `{}` set by `widget-manager`\n• `!control-plane` set by `enforcer`",
@@ -91,7 +91,7 @@ func TestTheBotKeepsOneMessage(t *testing.T) {
 	post.has(t, "channel", "#alerts", "ts", "")
 	edit.has(t, "channel", "C1", "ts", "1.000", "parse", "none")
 	reply.has(t, "thread_ts", "1.000", "reply_broadcast", "true")
-	summary := " in prod: " + fight("a", Firing).Finding.Summary
+	summary := " in prod: " + fight("a", Firing).Finding.Summary + " (widget)"
 	resolve.has(t, "ts", "1.000", "text", "Resolved: oscillation"+summary+"\nCritical oscillation"+summary)
 	if got := post.path + edit.path + reply.path + resolve.path; got != "/chat.postMessage/chat.update/chat.postMessage/chat.update" || len(requests) > 0 {
 		t.Errorf("calls: %s, and %d more", got, len(requests))

@@ -49,7 +49,11 @@ type card struct {
 func newCard(m Message, brief bool, share int) card {
 	f := m.Finding
 	_, words := status(m.Type, f)
-	c := card{Finding: f.ID, Text: escape(words+" in "+f.Cluster+": "+f.Summary, fallbackLimit), Footer: measures(f)}
+	text := words + " in " + f.Cluster + ": " + f.Summary
+	if f.Object.Name != "" {
+		text += " (" + f.Object.Name + ")"
+	}
+	c := card{Finding: f.ID, Text: escape(text, fallbackLimit), Footer: measures(f)}
 
 	sections := [][]string{headline(m.Type, f), titled("Writers", partyLines(f)), titled("Fields", fieldLines(f)), paragraphs(f.Details...)}
 	if brief {
