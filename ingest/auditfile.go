@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -20,14 +21,15 @@ type auditFile struct {
 	// named is set if the user gave this path, and so expects an audit log.
 	named bool
 
-	turn    sync.Mutex
-	opened  bool
-	file    *os.File
-	pipe    *io.PipeReader
-	disk    countingReader
-	text    *unpacked
-	blocks  blockReader
-	fruited atomic.Bool
+	turn   sync.Mutex
+	opened bool
+	file   *os.File
+	pipe   *io.PipeReader
+	disk   countingReader
+	text   *unpacked
+	blocks blockReader
+	// sawEvent is set by the workers, and cleared at each turn.
+	sawEvent atomic.Bool
 	// barrenText and barrenDisk count the bytes since the last block that had an event.
 	barrenText, barrenDisk int64
 
@@ -61,7 +63,7 @@ func (f *auditFile) nextBlock(ctx context.Context, b *block, stdin io.Reader, pr
 	if !f.blocks.done {
 		f.blocks.next(b)
 	}
-	if f.fruited.Swap(false) {
+	if f.sawEvent.Swap(false) {
 		f.barrenText, f.barrenDisk = 0, 0
 	}
 	f.barrenText, f.barrenDisk = f.barrenText+f.blocks.size-text, f.barrenDisk+f.disk.count-disk
@@ -115,7 +117,7 @@ func (f *auditFile) readBlock(w *walker) {
 	w.readBlock(f.blocks.framer)
 	tally, damaged := w.takeTally()
 	if tally.Events > 0 {
-		f.fruited.Store(true)
+		f.sawEvent.Store(true)
 	}
 	f.counting.Lock()
 	defer f.counting.Unlock()
@@ -136,7 +138,8 @@ func (f *auditFile) result() Tally {
 		tally.report(f.start(), f.blocks.refusal)
 	case !isEmpty:
 		tally.Unreadable = max(tally.Unreadable, 1)
-		tally.Problems = append([]Problem{{Position: f.start(), Reason: reasonNoEvents}}, tally.Problems...)
+		particulars := slices.DeleteFunc(tally.Problems, func(p Problem) bool { return p.Reason == reasonNotAudit })
+		tally.Problems = append([]Problem{{Position: f.start(), Reason: reasonNoEvents}}, particulars...)
 	}
 	tally.Files, tally.Bytes = 1, f.blocks.size
 	return tally

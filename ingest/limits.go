@@ -28,6 +28,5 @@ const (
 	reasonTooLarge = "larger than the limit of 32 MiB for one record"
 	reasonTooDeep  = "nested deeper than the limit of 1000 levels, or of 24 around an event"
 	reasonExpands  = "unpacks to more than the limit of 256 MiB"
-	reasonNoEvents = "no audit event in this file: expected audit events as JSON, bare or as a cloud or log shipper " +
-		"exports them, or a query export with the column @message or log_s or those of AKSAudit"
+	reasonNoEvents = "no audit event in this file (a query export needs the column @message or log_s, or those of AKSAudit)"
 )
