@@ -93,6 +93,7 @@ func Writes(facts []*Fact) iter.Seq[Write] {
 			entries = append(entries, e)
 		}
 	}
+	hints := managerHints(entries)
 	return func(yield func(Write) bool) {
 		for _, e := range entries {
 			w := Write{
@@ -102,11 +103,36 @@ func Writes(facts []*Fact) iter.Seq[Write] {
 			if w.Writer.Pod == "" {
 				w.Writer.Address = e.who.Address
 			}
+			if hint := hints[hintKey{w.Object, e.who.User, e.who.Manager}]; hint != "" {
+				w.Writer.Manager = hint
+			}
 			if !yield(w) {
 				return
 			}
 		}
 	}
+}
+
+type hintKey struct {
+	object        Object
+	user, manager string
+}
+
+// managerHints names, as findings do, each writer whose changes all point to one manager in managedFields.
+func managerHints(entries []*entry) map[hintKey]string {
+	hints := map[hintKey]string{}
+	for _, e := range entries {
+		hint := e.write.managerHint
+		if hint == "" || e.outcome != Changed {
+			continue
+		}
+		key := hintKey{e.write.object, e.who.User, e.who.Manager}
+		if earlier, known := hints[key]; known && earlier != hint {
+			hint = ""
+		}
+		hints[key] = hint
+	}
+	return hints
 }
 
 // Call is a request for which a webhook could not be called.

@@ -70,6 +70,7 @@ func (a *app) root() *cobra.Command {
 	root.SetErr(a.stderr)
 	a.addSettings(root)
 	root.AddCommand(a.scanCommand(), a.checkCommand(), a.versionCommand())
+	root.AddCommand(a.timelineCommand(), a.writersCommand())
 	root.AddCommand(a.policyCommand())
 	root.AddCommand(a.watchCommand())
 	root.AddCommand(a.testAlertCommand())

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tussle/tussle/internal/analysis"
+	"github.com/tussle/tussle/internal/terminal"
+	"github.com/tussle/tussle/internal/timeline"
+)
+
+func (a *app) timelineCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "timeline PATH...",
+		Short: "Show each write to a webhook configuration, with what it changed",
+		Long: "Timeline is git log -p for webhook configurations. Writes that repeat each other fold into one entry,\n" +
+			"and findings are marked. With --cluster it shows that cluster alone.",
+		Example: "  tussle timeline --object my-webhook audit.log\n" +
+			"  tussle timeline --object my-webhook --at '2026-01-31 14:05' audit.log | kubectl diff -f -",
+		Args: needsPaths("audit logs"),
+	}
+	flags := addHistoryFlags(cmd)
+	cmd.Flags().StringVar(&flags.filter.Writer, "writer", "", "show only writes whose user, manager or Pod contains `TEXT`")
+	cmd.Flags().StringVar(&flags.filter.Field, "field", "", "show only changes to fields whose path contains `TEXT`")
+	unfold := cmd.Flags().Bool("unfold", false, "show each write of a fight or a loop")
+	at := cmd.Flags().String("at", "", "print the configuration as it stood at `TIME`, for kubectl apply")
+	for _, other := range []string{"writer", "field", "unfold", "since", "until"} {
+		cmd.MarkFlagsMutuallyExclusive("at", other)
+	}
+
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		if cmd.Flags().Changed("at") {
+			return a.printStates(cmd.Context(), paths, flags, *at)
+		}
+		past, err := a.readHistories(cmd.Context(), paths, flags)
+		if err != nil {
+			return err
+		}
+		return printResults(a, past, timeline.Timelines(past.histories, past.filter, *unfold), timeline.WriteTimelines)
+	}
+	return cmd
+}
+
+func (a *app) printStates(ctx context.Context, paths []string, flags *historyFlags, text string) error {
+	_, zone, err := flags.times.resolve()
+	if err != nil {
+		return err
+	}
+	at, err := parseTime(text, zone, time.Now(), true)
+	if err != nil {
+		return fmt.Errorf("--at: %w", err)
+	}
+	if at.IsZero() {
+		return errors.New("--at needs a time")
+	}
+	past, err := a.readHistories(ctx, paths, flags)
+	if err != nil {
+		return err
+	}
+	var states []timeline.State
+	var unknown []string
+	for _, h := range past.histories {
+		if first := past.histories[0]; h.Cluster != first.Cluster && !past.json {
+			return fmt.Errorf("--at prints one cluster's configurations, and the log has %q and %q: choose with --cluster", first.Cluster, h.Cluster)
+		}
+		state := h.At(at, zone)
+		if states = append(states, state); state.Manifest == nil {
+			unknown = append(unknown, state.Describe())
+		}
+	}
+	if past.json {
+		err = a.newJSONEncoder().Encode(timeline.NewDocument(past.summary, states))
+	} else {
+		err = timeline.WriteYAML(a.stdout, states)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(states) == 0:
+		return errors.New("the log has no write to a webhook configuration")
+	case len(unknown) == len(states):
+		return fmt.Errorf("nothing to print for %s:\n  %s", timeline.Stamp(at, zone), strings.Join(unknown, "\n  "))
+	}
+	for _, why := range unknown {
+		a.log.Warn().Msg("left out " + why)
+	}
+	return nil
+}
+
+// historyFlags are the flags that timeline and writers share.
+type historyFlags struct {
+	output *oneOf
+	times  *timeFlags
+	filter timeline.Filter
+}
+
+func addHistoryFlags(cmd *cobra.Command) *historyFlags {
+	f := &historyFlags{output: addOutputFlag(cmd, "text", "json"), times: addTimeFlags(cmd.Flags())}
+	cmd.Flags().StringVar(&f.filter.Object, "object", "", "show only the configuration called `NAME`, or mutating/NAME or validating/NAME")
+	return f
+}
+
+// selection is the part of a log that the flags ask for, and how to show it.
+type selection struct {
+	histories []*timeline.History
+	summary   analysis.Summary
+	filter    timeline.Filter
+	zone      *time.Location
+	json      bool
+}
+
+func (a *app) readHistories(ctx context.Context, paths []string, flags *historyFlags) (*selection, error) {
+	window, zone, err := flags.times.resolve()
+	if err != nil {
+		return nil, err
+	}
+	log, err := a.readLog(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	report := log.Analyse(a.rules, nil, window)
+	a.logProblems(report)
+	s := &selection{summary: report.Summary, filter: flags.filter, zone: zone, json: flags.output.value == "json"}
+	s.filter.Cluster, s.filter.Window = a.cluster, window
+	s.histories, err = s.filter.Select(timeline.Histories(log, report.Findings), report.Summary.Clusters)
+	return s, err
+}
+
+func printResults[T timeline.Timeline | timeline.Ledger](a *app, s *selection, results []T, write func(*terminal.Printer, []T) error) error {
+	if s.json {
+		return a.newJSONEncoder().Encode(timeline.NewDocument(s.summary, results))
+	}
+	p := terminal.NewPrinter(a.stdout, s.zone)
+	if len(results) == 0 {
+		p.Wrap("", terminal.Plain, fmt.Sprintf("No write matches. The log covers %s, with %s to %s.", p.Span(s.summary.From, s.summary.To),
+			terminal.Count(s.summary.Writes, "write"), terminal.Count(s.summary.Configurations, "webhook configuration")))
+	}
+	return write(p, results)
+}

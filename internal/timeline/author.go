@@ -1,0 +1,86 @@
+package timeline
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tussle/tussle/detect"
+)
+
+// Author is one writer of one configuration. Its replicas are one author, unless they fight each other.
+type Author struct {
+	detect.Writer
+	// Label is a short name that tells it from the configuration's other authors.
+	Label string `json:"label"`
+}
+
+// Name is the label, or says that there is nobody to name.
+func (a *Author) Name() string {
+	if a == nil {
+		return "unknown writer"
+	}
+	return a.Label
+}
+
+// IsParty reports whether a finding names the author among its writers.
+func (a *Author) IsParty(f *detect.Finding) bool {
+	return a != nil && slices.ContainsFunc(f.Writers, func(party detect.Party) bool {
+		mine, theirs := cmp.Or(a.Pod, a.Address), cmp.Or(party.Pod, party.Address)
+		return party.User == a.User && party.Manager == a.Manager && (mine == "" || theirs == "" || mine == theirs)
+	})
+}
+
+func (h *History) nameAuthors() {
+	rivals := h.rivalWriters()
+	authors := map[detect.Writer]*Author{}
+	// Only writers with the same short name need to be told apart.
+	namesakes := map[string][]detect.Writer{}
+	for _, s := range h.Steps {
+		if s.Outcome == Unattributed {
+			continue
+		}
+		who := anyReplica(s.Writer)
+		if rivals[who] {
+			who.Pod, who.Address = s.Writer.Pod, s.Writer.Address
+		}
+		if authors[who] == nil {
+			authors[who] = &Author{Writer: who}
+			namesakes[who.Label(nil)] = append(namesakes[who.Label(nil)], who)
+		}
+		s.Author = authors[who]
+	}
+	for who, author := range authors {
+		author.Label = who.Label(namesakes[who.Label(nil)])
+	}
+}
+
+// rivalWriters returns the writers whose replicas are separate parties to some finding.
+func (h *History) rivalWriters() map[detect.Writer]bool {
+	rivals := map[detect.Writer]bool{}
+	for _, f := range h.Findings {
+		seen := map[detect.Writer]bool{}
+		for _, party := range f.Writers {
+			who := anyReplica(party.Writer)
+			rivals[who], seen[who] = rivals[who] || seen[who], true
+		}
+	}
+	return rivals
+}
+
+func anyReplica(w detect.Writer) detect.Writer {
+	return detect.Writer{User: w.User, Manager: w.Manager}
+}
+
+// Identity spells a writer out in full.
+func Identity(w detect.Writer) string {
+	text := "user " + cmp.Or(w.User, "(none)") + ", manager " + cmp.Or(w.Manager, "(none)")
+	if w.Pod != "" {
+		text += ", Pod " + w.Pod
+	} else if w.Address != "" {
+		text += ", from " + w.Address
+	}
+	if w.Impersonator != "" {
+		text += ", impersonated by " + w.Impersonator
+	}
+	return text
+}

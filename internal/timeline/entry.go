@@ -1,0 +1,118 @@
+package timeline
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/analysis"
+)
+
+const schemaVersion = 1
+
+// Document is the JSON that timeline and writers print. It is a contract.
+type Document[T Timeline | Ledger | State] struct {
+	SchemaVersion  int              `json:"schemaVersion"`
+	Summary        analysis.Summary `json:"summary"`
+	Configurations []T              `json:"configurations"`
+}
+
+// NewDocument wraps results for output.
+func NewDocument[T Timeline | Ledger | State](summary analysis.Summary, results []T) Document[T] {
+	return Document[T]{SchemaVersion: schemaVersion, Summary: summary, Configurations: append([]T{}, results...)}
+}
+
+// Timeline is one configuration's history, oldest first.
+type Timeline struct {
+	Subject
+	Entries    []Entry  `json:"entries"`
+	BlindSpots []string `json:"blindSpots"`
+}
+
+// EntryType says which of an Entry's parts is set.
+type EntryType string
+
+// The types of entry. An unattributed one has only its changes.
+const (
+	WriteEntry        EntryType = "write"
+	UnattributedEntry EntryType = "unattributed"
+	FoldEntry         EntryType = "fold"
+	FindingEntry      EntryType = "finding"
+)
+
+// Entry is one item of a Timeline.
+type Entry struct {
+	Type EntryType `json:"type"`
+	Time time.Time `json:"time"`
+
+	Writer  *Author        `json:"writer,omitempty"`
+	Verb    string         `json:"verb,omitempty"`
+	Code    int            `json:"code,omitempty"`
+	Outcome detect.Outcome `json:"outcome,omitempty"`
+	Refusal string         `json:"refusal,omitempty"`
+	AuditID string         `json:"auditID,omitempty"`
+	// SetOff has the ids of the findings that began with this write.
+	SetOff  []string             `json:"setOff,omitempty"`
+	Changes []detect.FieldChange `json:"changes,omitempty"`
+
+	Fold    *Fold           `json:"fold,omitempty"`
+	Finding *detect.Finding `json:"finding,omitempty"`
+
+	step *Step
+}
+
+// Timelines returns the entries that pass a filter, for each history that has any.
+func Timelines(histories []*History, filter Filter, unfold bool) []Timeline {
+	var timelines []Timeline
+	for _, h := range histories {
+		steps := filter.steps(h)
+		t := Timeline{Subject: h.Subject, Entries: []Entry{}, BlindSpots: blindSpots(steps)}
+		if filter.Field != "" {
+			// The writes of unknown effect are left out, though they may have changed the field.
+			t.BlindSpots = blindSpots(Filter{Writer: filter.Writer, Window: filter.Window}.steps(h))
+		}
+		groups := slices.Chunk(steps, 1)
+		if !unfold {
+			groups = slices.Values(fold(steps, h.Findings))
+		}
+		for group := range groups {
+			t.Entries = append(t.Entries, newEntry(group))
+		}
+		if t.markFindings(h.Findings, filter); len(t.Entries)+len(t.BlindSpots) > 0 {
+			timelines = append(timelines, t)
+		}
+	}
+	return timelines
+}
+
+func newEntry(group []*Step) Entry {
+	s := group[0]
+	switch {
+	case len(group) > 1:
+		return Entry{Type: FoldEntry, Time: s.Time, Fold: summarise(group)}
+	case s.Outcome == Unattributed:
+		return Entry{Type: UnattributedEntry, Time: s.Time, Changes: s.Fields, step: s}
+	}
+	e := Entry{
+		Type: WriteEntry, Time: s.Time, Writer: &Author{s.Writer, s.Author.Label}, Verb: s.Verb, Code: s.Code,
+		Outcome: s.Outcome, Refusal: s.Refusal(), AuditID: s.AuditID, Changes: s.Fields, step: s,
+	}
+	for _, f := range s.SetOff {
+		e.SetOff = append(e.SetOff, f.ID)
+	}
+	return e
+}
+
+// markFindings puts each finding where it was detected.
+func (t *Timeline) markFindings(findings []*detect.Finding, filter Filter) {
+	for _, f := range findings {
+		if !filter.keepsFinding(f) {
+			continue
+		}
+		at := len(t.Entries)
+		for at > 0 && t.Entries[at-1].Time.After(f.DetectedAt) {
+			at--
+		}
+		t.Entries = slices.Insert(t.Entries, at, Entry{Type: FindingEntry, Time: f.DetectedAt, Finding: f})
+	}
+}

@@ -1,0 +1,126 @@
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/analysis"
+	"github.com/tussle/tussle/internal/terminal"
+)
+
+// Filter narrows what is shown. Its zero value keeps everything.
+type Filter struct {
+	Cluster string
+	// Object is a name, with "mutating/", "validating/" or the resource as kubectl spells it in front if wanted.
+	Object string
+	// Writer is any part of a user, manager or Pod, and Field any part of a path, in any letter case.
+	Writer, Field string
+	Window        analysis.Window
+}
+
+// Select returns the histories of the filter's cluster and object. A name that matches nothing is an error.
+func (f Filter) Select(histories []*History, clusters []string) ([]*History, error) {
+	if f.Cluster != "" && !slices.Contains(clusters, f.Cluster) {
+		return nil, unknownName("cluster", f.Cluster, clusters)
+	}
+	kind, name, qualified := strings.Cut(f.Object, "/")
+	if !qualified {
+		kind, name = "", kind
+	}
+	var selected []*History
+	var seen []string
+	for _, h := range histories {
+		if f.Cluster != "" && h.Cluster != f.Cluster {
+			continue
+		}
+		if qualified {
+			seen = append(seen, h.Sort()+"/"+h.Object.Name)
+		} else {
+			seen = append(seen, h.Object.Name)
+		}
+		if f.Object == "" || name == h.Object.Name && (!qualified || strings.HasPrefix(strings.ToLower(kind), h.Sort())) {
+			selected = append(selected, h)
+		}
+	}
+	if f.Object != "" && len(selected) == 0 {
+		return nil, unknownName("write to a configuration", f.Object, seen)
+	}
+	return selected, f.checkWriter(selected)
+}
+
+func (f Filter) checkWriter(histories []*History) error {
+	if f.Writer == "" {
+		return nil
+	}
+	var seen []string
+	for _, h := range histories {
+		for _, s := range h.Steps {
+			if f.keepsAuthor(s) {
+				return nil
+			}
+			if s.Author != nil && !slices.Contains(seen, s.Author.Label) {
+				seen = append(seen, s.Author.Label)
+			}
+		}
+	}
+	return unknownName("writer", f.Writer, seen)
+}
+
+func unknownName(what, name string, seen []string) error {
+	const mostNames = 5
+	if len(seen) == 0 {
+		return fmt.Errorf("the log has no %s named %q, nor any other", what, name)
+	}
+	distances := map[string]int{}
+	for _, other := range seen {
+		// A part of a long name is nearer than any typing error.
+		if !contains(other, name) {
+			distances[other] = levenshtein.ComputeDistance(name, other)
+		}
+	}
+	nearest := slices.Compact(slices.SortedFunc(slices.Values(seen), func(a, b string) int {
+		return cmp.Or(distances[a]-distances[b], cmp.Compare(a, b))
+	}))
+	return fmt.Errorf("the log has no %s named %q; the nearest: %s", what, name, terminal.Safe(strings.Join(nearest[:min(len(nearest), mostNames)], ", ")))
+}
+
+func contains(text, part string) bool {
+	return strings.Contains(strings.ToLower(text), strings.ToLower(part))
+}
+
+func (f Filter) keepsWriter(w detect.Writer, label string) bool {
+	return slices.ContainsFunc([]string{label, w.User, w.Manager, w.Pod, w.Impersonator}, func(name string) bool { return contains(name, f.Writer) })
+}
+
+func (f Filter) keepsAuthor(s *Step) bool {
+	return f.Writer == "" || s.Author != nil && f.keepsWriter(s.Writer, s.Author.Label)
+}
+
+func (f Filter) keepsFinding(finding *detect.Finding) bool {
+	return (f.Writer == "" || slices.ContainsFunc(finding.Writers, func(p detect.Party) bool { return f.keepsWriter(p.Writer, p.Label) })) &&
+		(f.Field == "" || slices.ContainsFunc(finding.Fields, func(field detect.Field) bool { return contains(field.Path, f.Field) }))
+}
+
+// steps returns the steps that pass, each with only the fields that pass.
+func (f Filter) steps(h *History) []*Step {
+	var steps []*Step
+	for _, s := range h.Steps {
+		if !f.Window.Overlaps(s.Time, s.Time) || !f.keepsAuthor(s) {
+			continue
+		}
+		if f.Field != "" {
+			narrowed := *s
+			narrowed.Fields = slices.DeleteFunc(slices.Clone(s.Fields), func(c detect.FieldChange) bool { return !contains(c.Path, f.Field) })
+			if s = &narrowed; len(s.Fields) == 0 {
+				continue
+			}
+		}
+		steps = append(steps, s)
+	}
+	return steps
+}

@@ -1,0 +1,139 @@
+// Package timeline reconstructs the past of webhook configurations: each write, who set each field, and the state at a moment.
+package timeline
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/analysis"
+	"github.com/tussle/tussle/internal/terminal"
+)
+
+// Unattributed is the outcome of a Step that stands for writes which the log lacks or does not show.
+const Unattributed detect.Outcome = "unattributed"
+
+const (
+	// existence is the path that a create or a delete changes.
+	existence = "existence"
+	absent    = "absent"
+	// wholeWebhook is the field that adding or removing a webhook changes.
+	wholeWebhook = "webhook"
+)
+
+// Subject names one configuration in one cluster.
+type Subject struct {
+	Cluster string        `json:"cluster"`
+	Object  detect.Object `json:"object"`
+}
+
+// Sort is "mutating" or "validating".
+func (s Subject) Sort() string {
+	return strings.ToLower(strings.TrimSuffix(s.Object.Kind, "WebhookConfiguration"))
+}
+
+// History is all that a log shows of one configuration.
+type History struct {
+	Subject
+	// Steps is in the order of versions, in which times may overlap a little.
+	Steps    []*Step
+	Findings []*detect.Finding
+	// End is the time of the cluster's last event.
+	End time.Time
+}
+
+// Step is one write, or a change that came to light at Time and for which nobody is blamed.
+type Step struct {
+	detect.Write
+	// Author is nil where the outcome is Unattributed.
+	Author *Author
+	Fields []detect.FieldChange
+	// SetOff lists the findings that began with this write.
+	SetOff []*detect.Finding
+}
+
+// Histories returns the history of each configuration that was written, sorted by cluster, name and kind.
+func Histories(log *analysis.Log, findings []detect.Finding) []*History {
+	histories := map[Subject]*History{}
+	for _, cluster := range log.Clusters {
+		for write := range detect.Writes(cluster.Facts) {
+			subject := Subject{cluster.Name, write.Object}
+			if histories[subject] == nil {
+				histories[subject] = &History{Subject: subject, End: cluster.Span.Last}
+			}
+			histories[subject].add(write)
+		}
+	}
+	for i, f := range findings {
+		if h := histories[Subject{f.Cluster, f.Object}]; h != nil {
+			h.Findings = append(h.Findings, &findings[i])
+		}
+	}
+	for _, h := range histories {
+		h.nameAuthors()
+		h.markTriggers()
+	}
+	return slices.SortedFunc(maps.Values(histories), func(a, b *History) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Object.Name, b.Object.Name), cmp.Compare(a.Object.Kind, b.Object.Kind))
+	})
+}
+
+func (h *History) add(write detect.Write) {
+	if revealed := write.Revealed(); len(revealed) > 0 || write.Gap {
+		h.Steps = append(h.Steps, &Step{Write: detect.Write{Time: write.Time, Outcome: Unattributed, Gap: write.Gap}, Fields: revealed})
+	}
+	h.Steps = append(h.Steps, &Step{Write: write, Fields: write.Changes()})
+}
+
+// Between returns the steps from first to last.
+func (h *History) Between(first, last time.Time) []*Step {
+	from := h.indexAt(first)
+	return h.Steps[from:max(from, h.indexAt(last.Add(1)))]
+}
+
+// indexAt returns the index of the first step that is not before a time.
+func (h *History) indexAt(at time.Time) int {
+	return sort.Search(len(h.Steps), func(i int) bool { return !h.Steps[i].Time.Before(at) })
+}
+
+// Succeeded reports whether the step is a write that the apiserver accepted.
+func (s *Step) Succeeded() bool {
+	return s.Outcome == detect.Changed || s.Outcome == detect.NoOp || s.Outcome == detect.Accepted
+}
+
+// MayChange reports whether the configuration changed at this step, or may have.
+func (s *Step) MayChange() bool {
+	return s.Outcome == detect.Changed || s.Outcome == detect.Accepted || s.Outcome == Unattributed
+}
+
+// Creates reports whether the step brought the configuration into being.
+func (s *Step) Creates() bool { return s.changesExistence() && !s.Deletes() }
+
+// Deletes reports whether the step removed the configuration.
+func (s *Step) Deletes() bool { return s.changesExistence() && s.Fields[0].After == absent }
+
+func (s *Step) changesExistence() bool { return len(s.Fields) > 0 && s.Fields[0].Path == existence }
+
+// blindSpots says what the log does not show of some steps.
+func blindSpots(steps []*Step) []string {
+	var unshown, gaps int
+	for _, s := range steps {
+		if s.Outcome == detect.Accepted {
+			unshown++
+		} else if s.Outcome == Unattributed && s.Gap {
+			gaps++
+		}
+	}
+	spots := []string{}
+	if unshown > 0 {
+		spots = append(spots, "The effect of "+terminal.Count(unshown, "accepted write")+" is unknown: the log lacks the body before or after.")
+	}
+	if gaps > 0 {
+		spots = append(spots, "In "+terminal.Count(gaps, "place")+" the versions show a write that is not in the log. Nobody is blamed for it.")
+	}
+	return spots
+}

@@ -1,0 +1,142 @@
+package timeline
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/terminal"
+)
+
+// Reason says why a State has no manifest.
+type Reason string
+
+// The reasons. With Deleted the log does tell: there was no such configuration.
+const (
+	BeforeFirstWrite Reason = "before-first-write"
+	Deleted          Reason = "deleted"
+	NoBodies         Reason = "no-bodies"
+	BodilessWrite    Reason = "bodiless-write"
+	MissingWrite     Reason = "missing-write"
+)
+
+// State is a configuration as it stood at one moment.
+type State struct {
+	Subject
+	At time.Time `json:"at"`
+	// Exactly one of Manifest and Reason is set.
+	Manifest json.RawMessage `json:"manifest,omitempty"`
+	Reason   Reason          `json:"reason,omitempty"`
+	// Explanation says which write the manifest comes from, or gives the reason in words.
+	Explanation string `json:"explanation"`
+}
+
+// At returns the configuration as it stood at a moment. Its words give times in zone.
+func (h *History) At(at time.Time, zone *time.Location) State {
+	state := State{Subject: h.Subject, At: at.UTC()}
+	unknown := func(reason Reason, words string) State {
+		state.Reason, state.Explanation = reason, words
+		return state
+	}
+	cite := func(s *Step) string {
+		return fmt.Sprintf("%s by %s at %s (audit ID %s)", s.Verb, s.Author.Name(), Stamp(s.Time, zone), s.AuditID)
+	}
+	past, next := h.splitAt(at)
+	if len(past) == 0 {
+		if next == nil {
+			return unknown(BeforeFirstWrite, "the log has no successful write to it")
+		}
+		return unknown(BeforeFirstWrite, "its first write in the log is later: "+cite(next))
+	}
+	last := past[len(past)-1]
+	if last.Verb == "delete" {
+		if next != nil && next.Gap {
+			return unknown(MissingWrite, "the log lacks the create that came between the "+cite(last)+" and the "+cite(next))
+		}
+		return unknown(Deleted, "it did not exist then, after the "+cite(last))
+	}
+	if state.Manifest = last.Manifest(); state.Manifest == nil {
+		for _, s := range slices.Backward(past) {
+			if s.Manifest() != nil {
+				return unknown(BodilessWrite, "the log has no body for the "+cite(last)+"; the last known state is that of "+Stamp(s.Time, zone))
+			}
+		}
+		return unknown(NoBodies, "the log has no body for any write up to then, the last being the "+cite(last)+"; the audit level RequestResponse records them")
+	}
+	if next != nil && (next.Gap || next.Creates()) {
+		state.Manifest = nil
+		return unknown(MissingWrite, "a write is missing from the log between the "+cite(last)+" and the "+cite(next))
+	}
+	state.Explanation = "as it stood after the " + cite(last)
+	if at.After(h.End) {
+		state.Explanation += "; the log ends at " + Stamp(h.End, zone) + ", so later writes are unknown"
+	}
+	return state
+}
+
+// splitAt returns the successful writes up to a moment, and the one after it, if any.
+// The last of the past is the one that decides the state.
+func (h *History) splitAt(at time.Time) (past []*Step, next *Step) {
+	// A time copied from the timeline has lost its microseconds, and still means after that write.
+	if at.Equal(at.Truncate(time.Millisecond)) {
+		at = at.Add(time.Millisecond - 1)
+	}
+	writes := slices.DeleteFunc(slices.Clone(h.Steps), func(s *Step) bool { return !s.Succeeded() })
+	n := len(writes)
+	for ; n > 0 && writes[n-1].Time.After(at); n-- {
+		next = writes[n-1]
+	}
+	for n > 1 && writes[n-1].Outcome == detect.NoOp && writes[n-1].Manifest() == nil {
+		n--
+	}
+	return writes[:n], next
+}
+
+// Describe says in one safe line which configuration this is, and what is known of it.
+func (s *State) Describe() string {
+	return terminal.Safe(s.Sort() + "/" + s.Object.Name + ": " + s.Explanation)
+}
+
+// WriteYAML writes the states that have a manifest, as documents for kubectl apply.
+func WriteYAML(out io.Writer, states []State) error {
+	separator := ""
+	for _, s := range states {
+		if s.Manifest == nil {
+			continue
+		}
+		text, err := toYAML(s.Manifest)
+		if err != nil {
+			return fmt.Errorf("%s: %w", terminal.Safe(s.Object.Name), err)
+		}
+		if _, err := fmt.Fprintf(out, "%s# %s\n%s", separator, s.Describe(), text); err != nil {
+			return err
+		}
+		separator = "---\n"
+	}
+	return nil
+}
+
+// toYAML decodes first, because JSON allows control characters that a YAML parser refuses.
+func toYAML(manifest []byte) ([]byte, error) {
+	var tree any
+	if err := json.Unmarshal(manifest, &tree); err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(tree), encoder.Close())
+	return text.Bytes(), err
+}
+
+// Stamp writes a moment to the millisecond, in a form that the time flags read back.
+func Stamp(t time.Time, zone *time.Location) string {
+	return t.In(zone).Format(time.DateTime + ".000 MST")
+}

@@ -1,0 +1,212 @@
+package timeline
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/tidwall/gjson"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/terminal"
+)
+
+const (
+	indent       = "    "
+	unset        = "(unset)"
+	longestValue = 180
+)
+
+type textWriter struct{ *terminal.Printer }
+
+// WriteTimelines writes timelines for a person.
+func WriteTimelines(p *terminal.Printer, timelines []Timeline) error {
+	w := textWriter{p}
+	folded := false
+	for i, t := range timelines {
+		w.heading(i, t.Subject)
+		for _, e := range t.Entries {
+			w.Line()
+			w.entry(&e)
+			folded = folded || e.Type == FoldEntry
+		}
+		w.blindSpots(t.BlindSpots)
+	}
+	if folded {
+		w.Line()
+		w.Line(w.Paint(terminal.Dim, "--unfold shows each write; --at TIME shows a configuration as it then stood."))
+	}
+	return p.Err()
+}
+
+func (w textWriter) heading(number int, s Subject) {
+	if number > 0 {
+		w.Line()
+	}
+	where := s.Sort()
+	if s.Cluster != "default" {
+		where += ", cluster " + s.Cluster
+	}
+	w.Line(w.Paint(terminal.Bold, "== "+s.Object.Name), w.Paint(terminal.Dim, " ("+where+")"))
+}
+
+func (w textWriter) blindSpots(spots []string) {
+	if len(spots) > 0 {
+		w.Line()
+		w.Wrap("Not seen  ", terminal.Plain, strings.Join(spots, " "))
+	}
+}
+
+func (w textWriter) entry(e *Entry) {
+	when := w.Paint(terminal.Cyan, Stamp(e.Time, w.Zone)) + "  "
+	switch e.Type {
+	case WriteEntry:
+		w.write(when, e)
+	case UnattributedEntry:
+		cause := "by one of the writes without a body before this time"
+		if e.step.Gap {
+			cause = "by a write before this time that is not in the log"
+		}
+		w.Line(when, w.Paint(terminal.Bold, e.Writer.Name()), "  changed ", cause)
+		w.flips(indent, Flips(e.Changes))
+	case FoldEntry:
+		w.fold(when, e)
+	case FindingEntry:
+		style := map[detect.Severity]terminal.Style{detect.Critical: terminal.Red, detect.Warning: terminal.Yellow}[e.Finding.Severity]
+		w.Line(when, w.Paint(style, fmt.Sprintf("! %s %s", strings.ToUpper(e.Finding.Severity.String()), e.Finding.Kind)), w.Paint(terminal.Dim, "  finding "+e.Finding.ID))
+		w.Wrap(indent, terminal.Plain, e.Finding.Summary)
+	}
+}
+
+func (w textWriter) write(when string, e *Entry) {
+	w.Line(when, w.Paint(terminal.Bold, e.Writer.Label), "  ", terminal.Safe(e.Verb+", "+outcomeWords(e.Outcome, e.Code, e.Refusal)))
+	for _, f := range e.step.SetOff {
+		words := ">>> This write set off the oscillation below."
+		if f.Kind != detect.Oscillation {
+			words = fmt.Sprintf(">>> The last change before the %s, which began %s later.", f.Kind, terminal.Period(f.FirstSeen.Sub(e.Time)))
+		}
+		w.Line(indent, w.Paint(terminal.Yellow, words))
+	}
+	w.Wrap(indent, terminal.Dim, Identity(e.Writer.Writer))
+	if e.AuditID != "" {
+		w.Wrap(indent, terminal.Dim, "audit ID "+e.AuditID)
+	}
+	flips := Flips(e.Changes)
+	if e.step.Creates() {
+		flips = flips[1:]
+		w.Wrap(indent+"+ ", terminal.Green, "created"+contents(e.step.Manifest()))
+	}
+	w.flips(indent, flips)
+}
+
+func contents(manifest []byte) string {
+	if manifest == nil {
+		return "; the log does not show with what"
+	}
+	var webhooks []string
+	for _, name := range gjson.GetBytes(manifest, "webhooks.#.name").Array() {
+		webhooks = append(webhooks, name.Str)
+	}
+	return " with " + NameWebhooks(webhooks)
+}
+
+// NameWebhooks names one or two webhooks, and counts more.
+func NameWebhooks(webhooks []string) string {
+	if len(webhooks) == 1 || len(webhooks) == 2 {
+		return strings.Join(webhooks, " and ")
+	}
+	return terminal.Count(len(webhooks), "webhook")
+}
+
+func outcomeWords(outcome detect.Outcome, code int, refusal string) string {
+	switch outcome {
+	case detect.Accepted:
+		return "accepted, effect unknown"
+	case detect.Conflict:
+		return "refused (409) for " + refusal
+	case detect.Failed:
+		return strings.TrimSpace(fmt.Sprintf("failed with %d %s", code, http.StatusText(code)))
+	}
+	return string(outcome)
+}
+
+func (w textWriter) fold(when string, e *Entry) {
+	f := e.Fold
+	w.Line(when, w.Paint(terminal.Bold, fmt.Sprintf("%s in %s, folded", terminal.Count(f.Writes, "write"), terminal.Period(max(0, f.Last.Sub(e.Time))))))
+	w.Wrap(indent, terminal.Dim, "until "+Stamp(f.Last, w.Zone))
+	if f.FirstAuditID != "" {
+		w.Wrap(indent, terminal.Dim, "audit IDs "+f.FirstAuditID+" to "+f.LastAuditID)
+	}
+	for _, r := range f.Repeats {
+		deed := r.Verb + ", " + outcomeWords(r.Outcome, r.Code, r.Refusal)
+		if r.Outcome == Unattributed {
+			deed = "changed, in writes that the log does not show"
+		}
+		w.Line(indent, humanize.Comma(int64(r.Times)), " × ", w.Paint(terminal.Bold, r.Writer.Name()), "  ", terminal.Safe(deed))
+		w.flips(indent+indent, r.Flips)
+		if r.OtherFlips > 0 {
+			w.Wrap(indent+indent, terminal.Dim, "and "+terminal.Count(r.OtherFlips, "change")+" between other values")
+		}
+	}
+}
+
+func (w textWriter) flips(lead string, flips []*Flip) {
+	for _, flip := range flips {
+		switch {
+		case flip.Field == existence && flip.After == absent:
+			w.Wrap(lead+"- ", terminal.Red, "deleted")
+		case flip.Field == existence:
+			w.Wrap(lead+"+ ", terminal.Green, "created")
+		case flip.Field == wholeWebhook && flip.After == absent:
+			w.Wrap(lead+"- ", terminal.Red, "webhook "+strings.Join(flip.Webhooks, ", "))
+		case flip.Field == wholeWebhook:
+			w.Wrap(lead+"+ ", terminal.Green, "webhook "+strings.Join(flip.Webhooks, ", "))
+		default:
+			w.diff(lead, flip)
+		}
+	}
+}
+
+// diff compares two values term by term, and leaves out the terms that they share.
+func (w textWriter) diff(lead string, flip *Flip) {
+	before, after := strings.Split(flip.Before, detect.TermSeparator), strings.Split(flip.After, detect.TermSeparator)
+	removed, added := without(before, after), without(after, before)
+	title := placeOf(flip.Field, flip.Webhooks)
+	if len(removed)+len(added) == 0 {
+		removed, added = []string{flip.Before}, []string{flip.After}
+	} else if shared := len(after) - len(added); shared > 0 {
+		title += ", beside " + terminal.Count(shared, "unchanged term")
+	}
+	if flip.OrderOnly {
+		title += ", list order only"
+	}
+	w.Wrap(lead, terminal.Plain, title)
+	longest := math.MaxInt
+	if flip.Before == unset || flip.After == unset {
+		// No difference can hide in what is cut.
+		longest = longestValue
+	}
+	for _, term := range removed {
+		w.Wrap(lead+"- ", terminal.Red, terminal.Shorten(term, longest))
+	}
+	for _, term := range added {
+		w.Wrap(lead+"+ ", terminal.Green, terminal.Shorten(term, longest))
+	}
+}
+
+func without(terms, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(terms), func(term string) bool { return slices.Contains(others, term) })
+}
+
+func placeOf(field string, webhooks []string) string {
+	switch {
+	case len(webhooks) == 0:
+		return field
+	case field == wholeWebhook:
+		return "presence of " + NameWebhooks(webhooks)
+	}
+	return field + " in " + NameWebhooks(webhooks)
+}
