@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // unseen counts what the log did not show.
@@ -107,14 +108,16 @@ func (d *Detector) unjudgedRisks() []string {
 		if live == nil {
 			continue
 		}
-		var doubts []string
+		var doubts, unlabelled []string
 		for _, webhook := range live.webhooks {
-			for _, doubt := range d.assessed(webhook).doubts {
-				doubts = appendNew(doubts, doubt)
-			}
+			a := d.assessed(webhook)
+			doubts, unlabelled = appendNew(doubts, a.doubts...), appendNew(unlabelled, a.unlabelled...)
+		}
+		if len(unlabelled) > 0 {
+			doubts = append(doubts, "its selector depends on the labels of "+list(unlabelled, 4)+", and no file gave those Namespaces")
 		}
 		if len(doubts) > 0 {
-			spots = append(spots, fmt.Sprintf("The lockout risk of %s is judged only in part: %s.", h.object.Name, list(doubts, 4)))
+			spots = append(spots, fmt.Sprintf("The lockout risk of %s is judged only in part: %s.", h.object.Name, strings.Join(doubts, "; ")))
 		}
 	}
 	slices.Sort(spots)

@@ -131,7 +131,7 @@ func (d *Detector) analyse(h *history) {
 		d.reviewState(h, latest.evidence())
 	}
 	d.entries -= len(h.log)
-	h.trim(max(d.rules.Oscillation.Window, d.rules.ConflictStorm.Window))
+	h.trim(&d.rules)
 	d.entries += len(h.log)
 	for d.entries > maxEntries {
 		d.evictHistory()
@@ -173,7 +173,9 @@ func (d *Detector) Advance(now time.Time) {
 		return
 	}
 	d.nextDue = time.Time{}
-	for _, e := range d.episodes.Values() {
+	byDue := d.episodes.Values()
+	slices.SortStableFunc(byDue, func(a, b *episode) int { return a.Due.Compare(b.Due) })
+	for _, e := range byDue {
 		if d.settle(e, d.clock) {
 			d.schedule(e, e.Due)
 		}

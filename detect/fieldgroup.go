@@ -5,12 +5,14 @@ import (
 	"strings"
 )
 
-// FieldGroup is one field that has the same values in one or more webhooks.
+// FieldGroup is one field that flips in the same way in one or more webhooks.
 type FieldGroup struct {
 	// Name is the path within a webhook, or the whole path of a field outside the webhooks.
 	Name     string
 	Webhooks []string
-	Values   []Value
+	// Values has only the terms in which the values differ. Partial says that others were left out.
+	Values  []Value
+	Partial bool
 }
 
 // FieldGroups folds the same flip in many webhooks into one entry.
@@ -18,17 +20,65 @@ func (f *Finding) FieldGroups() []FieldGroup {
 	var groups []FieldGroup
 	for _, field := range f.Fields {
 		webhook, name := SplitPath(field.Path)
-		at := slices.IndexFunc(groups, func(g FieldGroup) bool {
-			return g.Name == name && slices.Equal(g.Values, field.Values)
-		})
+		values, partial := distinctValues(field.Values)
+		at := slices.IndexFunc(groups, func(g FieldGroup) bool { return g.Name == name && slices.EqualFunc(g.Values, values, sameFlip) })
 		if at < 0 {
-			at, groups = len(groups), append(groups, FieldGroup{Name: name, Values: field.Values})
+			at, groups = len(groups), append(groups, FieldGroup{Name: name})
+		}
+		group := &groups[at]
+		if partial || !group.Partial {
+			group.Values, group.Partial = values, partial
 		}
 		if webhook != "" {
-			groups[at].Webhooks = append(groups[at].Webhooks, webhook)
+			group.Webhooks = append(group.Webhooks, webhook)
 		}
 	}
 	return groups
+}
+
+func distinctValues(values []Value) (distinct []Value, partial bool) {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		texts[i] = v.Text
+	}
+	texts, shared := Distinguish(texts...)
+	for i, v := range values {
+		distinct = append(distinct, Value{Text: texts[i], Writer: v.Writer})
+	}
+	return distinct, shared > 0
+}
+
+// sameFlip lets an empty selector match one that has only terms that nobody disputes.
+func sameFlip(a, b Value) bool {
+	empty := func(v Value) bool { return v.Text == unsetText || v.Text == noOwnTerms }
+	return a.Writer == b.Writer && (a.Text == b.Text || empty(a) && empty(b))
+}
+
+const noOwnTerms = "(none of these)"
+
+// Distinguish shortens values to the terms in which they differ, and counts the terms that all share.
+// Values that differ in order alone are left whole.
+func Distinguish(values ...string) (distinct []string, shared int) {
+	terms := make([][]string, len(values))
+	for i, value := range values {
+		terms[i] = strings.Split(value, TermSeparator)
+	}
+	everywhere := func(term string) bool {
+		return !slices.ContainsFunc(terms, func(of []string) bool { return !slices.Contains(of, term) })
+	}
+	differ := false
+	for _, of := range terms {
+		own := slices.DeleteFunc(slices.Clone(of), everywhere)
+		shared, differ = len(of)-len(own), differ || len(own) > 0
+		if len(own) == 0 {
+			own = []string{noOwnTerms}
+		}
+		distinct = append(distinct, strings.Join(own, TermSeparator))
+	}
+	if !differ {
+		return values, 0
+	}
+	return distinct, shared
 }
 
 // SplitPath splits "webhooks[a.example.com].rules" into the webhook's name and "rules".

@@ -37,7 +37,7 @@ func (f *fight) narrate(s *situation, c *cast) {
 	if len(sides) == 0 {
 		finding.Summary = list(c.labels(), 3) + " are likely undoing each other's writes"
 		finding.Details = append(finding.Details, fmt.Sprintf(
-			"One wrote within seconds of the other %s. The log has no bodies for these writes, so it cannot show the field.", count(finding.Counts.Reverts, "time")))
+			"%s came within seconds of the rival's. The log has no bodies for them, so it cannot show the field.", count(finding.Counts.Reverts, "write")))
 	}
 	if f.Unguarded > 0 {
 		finding.Details = append(finding.Details, "In all, the configuration was missing for "+period(f.Unguarded)+", and its webhooks checked nothing then.")
@@ -90,11 +90,4 @@ func (f fieldID) phrase(orderOnly bool) string {
 		return f.Name + " (list order only)"
 	}
 	return strings.TrimPrefix(f.Name, "clientConfig.")
-}
-
-func appendNew[T comparable](items []T, item T) []T {
-	if slices.Contains(items, item) {
-		return items
-	}
-	return append(items, item)
 }

@@ -38,7 +38,8 @@ var (
 
 	leaderElection = vital{"coordination.k8s.io", []string{"leases"}, systemNamespace, updating}
 	vitals         = []vital{
-		{"", []string{"nodes", "nodes/status"}, "", writing},
+		{"", []string{"nodes"}, "", writing},
+		{"", []string{"nodes/status"}, "", updating},
 		{"", []string{"pods"}, ownNamespace, creating},
 		{"coordination.k8s.io", []string{"leases"}, systemNamespace, writing},
 		{"coordination.k8s.io", []string{"leases"}, nodeLeaseNamespace, writing},
@@ -68,7 +69,11 @@ type hazard struct {
 type assessment struct {
 	hazards []hazard
 	doubts  []string
+	// unlabelled has the namespaces whose unknown labels would decide.
+	unlabelled []string
 }
+
+func (a assessment) doubtful() bool { return len(a.doubts)+len(a.unlabelled) > 0 }
 
 // namespaceLabels has the labels of the namespaces that were seen.
 type namespaceLabels map[string]labels.Set
@@ -114,9 +119,9 @@ func assess(webhook *part, namespaces namespaceLabels) assessment {
 			case webhook.get("matchConditions").isSet():
 				a.doubts = appendNew(a.doubts, "its matchConditions are not evaluated")
 			case !certain:
-				a.doubts = appendNew(a.doubts, "the labels of namespace "+found.Namespace+" were not seen")
+				a.unlabelled = appendNew(a.unlabelled, found.Namespace)
 			case found.Own && webhook.get(objectSelectorField).isSet():
-				a.doubts = appendNew(a.doubts, "the labels of its own Pods were not seen")
+				a.doubts = appendNew(a.doubts, "the labels of its own Pods are unknown")
 			default:
 				a.hazards = append(a.hazards, found)
 			}
@@ -144,9 +149,7 @@ func (v vital) matches(rule admissionv1.RuleWithOperations, resource string) boo
 	return (rule.Scope == nil || *rule.Scope == admissionv1.AllScopes || *rule.Scope == scope) &&
 		covers(rule.APIGroups, v.group) && covers(rule.APIVersions, "v1") &&
 		slices.ContainsFunc(rule.Operations, func(operation admissionv1.OperationType) bool {
-			// A subresource such as status is never created.
-			return operation == admissionv1.OperationAll ||
-				slices.Contains(v.operations, operation) && (sub != "status" || operation == admissionv1.Update)
+			return operation == admissionv1.OperationAll || slices.Contains(v.operations, operation)
 		}) &&
 		slices.ContainsFunc(rule.Resources, func(pattern string) bool {
 			wantName, wantSub, _ := strings.Cut(pattern, "/")

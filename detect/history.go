@@ -94,19 +94,31 @@ func (h *history) rewind() {
 	h.holds, h.analysed = holdTable{}, 0
 }
 
-// trim bounds an analysed log by age and length. Among old entries it prefers those that changed
-// something, so that a slow fight stays visible behind a fast loop.
-func (h *history) trim(window time.Duration) {
-	newest := h.log[len(h.log)-1].at
-	old := 0
-	for newest.Sub(h.log[old].at) > window {
-		old++
-	}
-	h.forget(old, 0)
-	if len(h.log) > maxLog {
-		h.forget(len(h.log)-maxLog/2, maxLog/4)
+// recall rebuilds what follows from the log, without judging it again.
+func (h *history) recall(rule *OscillationRule) {
+	h.rewind()
+	for _, e := range h.log {
+		h.lineage.apply(e)
+		h.holds.absorb(e, rule)
 	}
 	h.analysed = len(h.log)
+}
+
+// trim bounds an analysed log by age and length. Among old entries it prefers those that changed
+// something, so that a slow fight stays visible behind a fast loop.
+func (h *history) trim(rules *Rules) {
+	window := max(rules.Oscillation.Window, rules.ConflictStorm.Window)
+	newest := h.log[len(h.log)-1].at
+	if len(h.log) > maxOldEntries && newest.Sub(h.log[maxOldEntries].at) > window {
+		h.forget(len(h.log)-len(h.since(newest.Add(-window), len(h.log)-1)), maxOldEntries/2)
+		// A restart would know no more than the log, and must reach the same findings.
+		h.recall(&rules.Oscillation)
+	}
+	if len(h.log) > maxLog {
+		// Here the holds keep what the log loses, or one fast fight would hide every other.
+		h.forget(len(h.log)-maxLog/2, maxLog/4)
+		h.analysed = len(h.log)
+	}
 }
 
 // forget drops the n oldest entries, but for the newest few among them that tell of a change.

@@ -19,7 +19,9 @@ const (
 	maxEntries      = 32768
 	maxDeclarations = 1024
 	// maxLog bounds the writes remembered for one object, and so how late a write may arrive.
-	maxLog           = 1024
+	maxLog = 1024
+	// maxOldEntries bounds those of them that are older than any rule's window.
+	maxOldEntries    = 32
 	maxTrackedFields = 2048
 	maxCallKeys      = 4096
 	maxStreaks       = 16

@@ -41,7 +41,7 @@ func (d *Detector) reviewRisk(h *history, cause evidence) {
 	if live != nil {
 		for _, webhook := range live.webhooks {
 			a := d.assessed(webhook)
-			doubtful = doubtful || len(a.doubts) > 0
+			doubtful = doubtful || a.doubtful()
 			if len(a.hazards) > 0 && len(risky) < maxFields {
 				risky = append(risky, riskyWebhook{Name: webhook.name, Backend: webhook.backend(), Hazards: a.hazards})
 			}

@@ -139,11 +139,15 @@ func (d *Detector) rateFight(e *episode) {
 	}
 }
 
-// tallyFight counts the writes made during a fight, up to the end of its latest turn.
+// tallyFight counts the writes made during a fight, from the start of its first turn to the end of its latest.
 func (d *Detector) tallyFight(h *history, i int) {
-	at := h.log[i].at
-	if e := d.current(fightOver(h.object), at); e != nil && at.Sub(e.Last) <= d.rules.Oscillation.AnswerWithin {
-		e.tallyBack(h, i, countedInFight)
-		d.rateFight(e)
+	at, turn := h.log[i].at, d.rules.Oscillation.AnswerWithin
+	e := d.current(fightOver(h.object), at)
+	if e == nil || at.Sub(e.Last) > turn {
+		return
 	}
+	for ; i >= 0 && e.First.Sub(h.log[i].at) <= turn && h.log[i].claim(countedInFight); i-- {
+		e.tally(h.log[i])
+	}
+	d.rateFight(e)
 }

@@ -59,13 +59,6 @@ func (e *episode) tally(write *entry) {
 	}
 }
 
-// tallyBack counts the writes up to index i that fall within the episode and are not yet counted.
-func (e *episode) tallyBack(h *history, i int, m mark) {
-	for ; i >= 0 && !h.log[i].at.Before(e.First) && h.log[i].claim(m); i-- {
-		e.tally(h.log[i])
-	}
-}
-
 // cast is an episode's parties, each beside the actor that stands for it.
 type cast struct {
 	parties []Party

@@ -99,7 +99,7 @@ func (d *Detector) restore(s *snapshot) error {
 			return u.err
 		}
 		d.entries += len(h.log)
-		d.recall(h)
+		h.recall(&d.rules.Oscillation)
 	}
 	for _, e := range s.Episodes {
 		d.episodes.Add(e.Subject, e)
@@ -115,14 +115,4 @@ func (d *Detector) restore(s *snapshot) error {
 		d.declarations.Add(declared.Key, declared)
 	}
 	return nil
-}
-
-// recall rebuilds what follows from a restored log, without judging it again.
-func (d *Detector) recall(h *history) {
-	h.rewind()
-	for _, e := range h.log {
-		h.lineage.apply(e)
-		h.holds.absorb(e, &d.rules.Oscillation)
-	}
-	h.analysed = len(h.log)
 }

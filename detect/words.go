@@ -2,10 +2,11 @@ package detect
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
+	"k8s.io/apimachinery/pkg/util/duration"
 )
 
 func count(n int, noun string) string { return english.Plural(n, noun, "") }
@@ -27,18 +28,23 @@ func listCounts(tally counted, most int) string {
 	return list(items, most)
 }
 
-// period writes a duration no more exactly than a reader needs.
+// period writes a duration as kubectl does.
 func period(d time.Duration) string {
-	switch {
-	case d < time.Second:
+	if d < time.Second {
 		return d.Round(time.Millisecond).String()
-	case d < 10*time.Minute:
-		d = d.Round(time.Second)
-	default:
-		d = d.Round(time.Minute)
 	}
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+	return duration.HumanDuration(d.Round(time.Second))
 }
 
 // agree picks the verb that goes with a number of subjects.
 func agree(subjects int, one, many string) string { return english.PluralWord(subjects, one, many) }
+
+// appendNew adds those of more that a short list lacks.
+func appendNew[T comparable](items []T, more ...T) []T {
+	for _, item := range more {
+		if !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return items
+}

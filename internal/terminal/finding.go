@@ -2,6 +2,7 @@ package terminal
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -48,15 +49,24 @@ func (r *reportWriter) finding(number int, f *detect.Finding) {
 		// On one line, so that it can be copied.
 		r.Line(r.Paint(Dim, "   Now     "), r.Paint(Cyan, f.Command))
 	}
-	if earlier, given := r.advised[f.Advice]; given {
-		r.Wrap("   Fix     ", Plain, fmt.Sprintf("As for %d.", earlier))
-	} else {
-		r.advised[f.Advice] = number
-		r.list("   Fix     ", strings.Split(f.Advice, "\n"))
-	}
+	r.advice(number, f)
 	if len(f.Evidence) > 0 {
 		r.Wrap("   Proof   ", Dim, fmt.Sprintf("first audit ID %s; finding %s", f.Evidence[0], f.ID))
 	}
+}
+
+// advice points to an earlier finding for what that has already said.
+func (r *reportWriter) advice(number int, f *detect.Finding) {
+	var paragraphs []string
+	for paragraph := range strings.SplitSeq(f.Advice, "\n") {
+		if earlier, given := r.advised[paragraph]; given {
+			paragraph = fmt.Sprintf("As for %d.", earlier)
+		} else {
+			r.advised[paragraph] = number
+		}
+		paragraphs = append(paragraphs, paragraph)
+	}
+	r.list("   Fix     ", slices.Compact(paragraphs))
 }
 
 func (r *reportWriter) parties(f *detect.Finding) {
@@ -100,18 +110,17 @@ func (r *reportWriter) fields(f *detect.Finding) {
 		} else if len(group.Webhooks) > 0 {
 			title += " in " + Safe(strings.Join(group.Webhooks, " and "))
 		}
-		texts, width := make([]string, len(group.Values)), 0
-		for i, value := range group.Values {
-			texts[i], width = value.Text, max(width, utf8.RuneCountInString(Safe(value.Writer)))
+		width := 0
+		for _, value := range group.Values {
+			width = max(width, utf8.RuneCountInString(Safe(value.Writer)))
 		}
-		texts, shared := Distinguish(texts...)
-		if shared > 0 {
-			title += r.Paint(Dim, ", beside "+Count(shared, "shared term"))
+		if group.Partial {
+			title += r.Paint(Dim, " (disputed terms only)")
 		}
 		r.Line(r.Paint(Dim, label), title)
 		for i, value := range group.Values {
 			lead := fmt.Sprintf("%s  %-*s  ", noLabel, min(width, r.Width/2)+1, Safe(value.Writer)+":")
-			for term := range strings.SplitSeq(Shorten(texts[i], longestValue), detect.TermSeparator) {
+			for term := range strings.SplitSeq(Shorten(value.Text, longestValue), detect.TermSeparator) {
 				r.Wrap(lead, []Style{Green, Cyan}[i%2], term)
 				lead = strings.Repeat(" ", utf8.RuneCountInString(lead))
 			}

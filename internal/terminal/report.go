@@ -33,7 +33,7 @@ type reportWriter struct {
 	*Printer
 	report   *analysis.Report
 	activity map[string][]int
-	// advised has the number of the first finding that gave each advice.
+	// advised has the number of the first finding that gave each paragraph of advice.
 	advised map[string]int
 }
 
@@ -98,8 +98,12 @@ func (r *reportWriter) summary() {
 
 // list writes paragraphs under one label.
 func (r *reportWriter) list(label string, paragraphs []string) {
+	bullet := ""
+	if len(paragraphs) > 1 {
+		bullet = "- "
+	}
 	for _, paragraph := range paragraphs {
-		r.Wrap(label, Plain, paragraph)
+		r.Wrap(label+bullet, Plain, paragraph)
 		label = strings.Repeat(" ", len(label))
 	}
 }

@@ -1,13 +1,12 @@
 package terminal
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/tussle/tussle/detect"
 )
@@ -17,27 +16,12 @@ func Count[N int | int64](n N, noun string) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), noun, "")
 }
 
-// Period writes a duration in its two largest units.
+// Period writes a duration as kubectl does.
 func Period(d time.Duration) string {
-	const day = 24 * time.Hour
-	pair := func(large time.Duration, largeUnit string, small time.Duration, smallUnit string) string {
-		d = d.Round(small)
-		if d%large == 0 {
-			return fmt.Sprintf("%d %s", d/large, largeUnit)
-		}
-		return fmt.Sprintf("%d %s %d %s", d/large, largeUnit, d%large/small, smallUnit)
+	if d < time.Second {
+		return d.Round(time.Millisecond).String()
 	}
-	switch {
-	case d < time.Second:
-		return fmt.Sprintf("%d ms", d.Milliseconds())
-	case d < time.Minute:
-		return fmt.Sprintf("%d s", d.Round(time.Second)/time.Second)
-	case d < time.Hour:
-		return pair(time.Minute, "min", time.Second, "s")
-	case d < day:
-		return pair(time.Hour, "h", time.Minute, "min")
-	}
-	return pair(day, "d", time.Hour, "h")
+	return duration.HumanDuration(d.Round(time.Second))
 }
 
 // Rate writes how often something happened, per the smallest unit in which it happened at least once.
@@ -51,29 +35,9 @@ func Rate(n int, over time.Duration) string {
 	return humanize.FtoaWithDigits(rate, 1) + " " + unit
 }
 
-// Distinguish shortens values to the terms in which they differ, and counts the terms that all share.
-// Values that differ in order alone are left whole.
+// Distinguish is detect.Distinguish.
 func Distinguish(values ...string) (distinct []string, shared int) {
-	terms := make([][]string, len(values))
-	for i, value := range values {
-		terms[i] = strings.Split(value, detect.TermSeparator)
-	}
-	everywhere := func(term string) bool {
-		return !slices.ContainsFunc(terms, func(of []string) bool { return !slices.Contains(of, term) })
-	}
-	differ := false
-	for _, of := range terms {
-		own := slices.DeleteFunc(slices.Clone(of), everywhere)
-		shared, differ = len(of)-len(own), differ || len(own) > 0
-		if len(own) == 0 {
-			own = []string{"(nothing more)"}
-		}
-		distinct = append(distinct, strings.Join(own, detect.TermSeparator))
-	}
-	if !differ {
-		return values, 0
-	}
-	return distinct, shared
+	return detect.Distinguish(values...)
 }
 
 // Sparkline draws counts as bars, scaled to the largest. A space is none at all.

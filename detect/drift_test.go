@@ -1,0 +1,100 @@
+package detect_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/tussle/tussle/detect"
+)
+
+// hwameistor starts with the webhook at Ignore.
+func hwameistor() *world {
+	w := &world{now: epoch, name: "hwameistor-admission-mutate"}
+	w.create(operator, policy(admissionv1.Ignore))
+	return w.wait(time.Hour)
+}
+
+func (w *world) declare(failurePolicy string) *auditv1.Event {
+	event := w.log(admin, "patch", auditv1.ObjectReference{APIGroup: "hwameistor.io", Resource: "clusters", Name: "storage"}, 200)
+	event.ResponseObject = &runtime.Unknown{Raw: []byte(`{"spec":{"password":"hunter2","admissionController":{"failurePolicy":"` + failurePolicy + `"}}}`)}
+	return event
+}
+
+func TestDrift(t *testing.T) {
+	drift := []string{"warning drift"}
+	declared := func(then func(w *world)) func() *world {
+		return func() *world {
+			w := hwameistor()
+			w.declare("Fail")
+			then(w)
+			return w
+		}
+	}
+	runScenarios(t, []scenario{
+		{"never takes effect", declared(func(w *world) { w.wait(5 * time.Minute) }), drift,
+			[]string{"Cluster storage declares failurePolicy Fail, but the live value is Ignore", "Status:firing", "kubernetes.io/metadata.name"}},
+		{"takes effect late", declared(func(w *world) { w.wait(time.Hour).put(operator, policy(admissionv1.Fail)) }), drift, []string{"Status:resolved"}},
+		{"is withdrawn", declared(func(w *world) { w.wait(time.Hour).declare("Ignore") }), drift, []string{"Status:resolved"}},
+		{"is not resolved by a write with no body", declared(func(w *world) { w.wait(time.Hour).patch(operator, nothing).ResponseObject = nil }), drift, []string{"Status:firing"}},
+		{name: "not yet five minutes", play: declared(func(w *world) { w.wait(4 * time.Minute) })},
+		{name: "takes effect in time", play: declared(func(w *world) { w.wait(4*time.Minute).put(operator, policy(admissionv1.Fail)); w.wait(time.Hour) })},
+		{name: "an unknown live value", play: declared(func(w *world) { w.patch(operator, nothing).ResponseObject = nil; w.wait(time.Hour) })},
+		{name: "an unknown declared value", play: declared(func(w *world) { w.declare("Ignore").ResponseObject = nil; w.wait(time.Hour) })},
+	})
+}
+
+func TestADeclarationWithoutABodyIsABlindSpot(t *testing.T) {
+	w := hwameistor()
+	w.declare("Fail").ResponseObject = nil
+	spots := strings.Join(w.scanWith(detect.DefaultRules()).BlindSpots(), "\n")
+	if !strings.Contains(spots, "1 write to Cluster storage had no body") {
+		t.Errorf("blind spots = %q", spots)
+	}
+}
+
+func TestOnlyTheDeclaredValueIsKept(t *testing.T) {
+	w := hwameistor()
+	w.declare("Fail")
+	state, err := w.wait(time.Hour).scanWith(detect.DefaultRules()).MarshalBinary()
+	if err != nil || strings.Contains(string(state), "hunter2") || !strings.Contains(string(state), "Cluster storage") {
+		t.Errorf("state = %s, %v", state, err)
+	}
+}
+
+func TestALiteralRule(t *testing.T) {
+	rules := detect.DefaultRules()
+	rules.Drift.Rules = []detect.DriftRule{{Name: "quick", Value: "3", Target: detect.DriftTarget{Name: "widgets", Field: "timeoutSeconds"}}}
+	if err := rules.Validate(); err != nil {
+		t.Fatal(err)
+	}
+	if findings := final(newWorld(timeout(3)).scanWith(rules)); len(findings) != 0 {
+		t.Errorf("a matching value gives %v", findings)
+	}
+	findings := final(newWorld().scanWith(rules))
+	if len(findings) != 1 {
+		t.Fatalf("got %d findings, want 1", len(findings))
+	}
+	mustSay(t, findings[0], "rule quick declares timeoutSeconds 3, but the live value is 10")
+}
+
+func TestValidateNamesTheKey(t *testing.T) {
+	source := detect.DriftSource{Kind: "ConfigMap", Resource: "configmaps", Path: ".data.policy"}
+	for key, spoil := range map[string]func(*detect.DriftRule){
+		"target.field":    func(r *detect.DriftRule) { r.Target.Field = "failurepolicy" },
+		"value":           func(r *detect.DriftRule) { r.Value = "Fail" },
+		"source.path":     func(r *detect.DriftRule) { r.Source.Path = ".data[" },
+		"source.resource": func(r *detect.DriftRule) { r.Source.Resource = "secrets" },
+	} {
+		rules := detect.DefaultRules()
+		rules.Drift.Rules = []detect.DriftRule{{Name: "r", Source: source, Target: detect.DriftTarget{Name: "widgets", Field: "failurePolicy"}}}
+		spoil(&rules.Drift.Rules[0])
+		if err := rules.Validate(); err == nil || !strings.HasPrefix(err.Error(), "drift.rules[0]."+key+": ") {
+			t.Errorf("%s: got %v", key, err)
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package detect_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tussle/tussle/detect"
+)
+
+// watch feeds events one at a time, as they would arrive.
+func (w *world) watch() (updates []detect.Update, d *detect.Detector) {
+	rules := detect.DefaultRules()
+	d = detect.New("test", rules)
+	d.RecordChanges()
+	for _, fact := range digest(rules, w.events) {
+		d.Observe([]*detect.Fact{fact})
+		d.Advance(fact.Time())
+		updates = append(updates, d.Updates()...)
+	}
+	d.Advance(w.now)
+	return append(updates, d.Updates()...), d
+}
+
+func TestLife(t *testing.T) {
+	storm := func(w *world, n int) *world {
+		return w.rounds(n, time.Second, func(int) { w.conflict(operator, stale) })
+	}
+	for _, test := range []struct {
+		name string
+		w    *world
+		want []string
+	}{
+		{"fires once and resolves once", newWorld().fight(300, time.Second).wait(10 * time.Minute),
+			[]string{"fired critical oscillation", "resolved critical oscillation"}},
+		{"stays open for ten minutes", newWorld().fight(300, time.Second).wait(9 * time.Minute), []string{"fired critical oscillation"}},
+		{"stays open for three of its longest gaps", newWorld().fight(4, time.Hour).wait(110 * time.Minute), []string{"fired warning oscillation"}},
+		{"escalates when it speeds up", newWorld().fight(4, 5*time.Minute).fight(4, time.Second),
+			[]string{"fired warning oscillation", "escalated critical oscillation"}},
+		{"one more round after the end is no new fight", newWorld().fight(9, time.Second).wait(time.Hour).fight(1, time.Hour),
+			[]string{"fired critical oscillation", "resolved critical oscillation"}},
+		{"a second fight is a second finding", newWorld().fight(9, time.Second).wait(time.Hour).fight(9, time.Second),
+			[]string{"fired critical oscillation", "resolved critical oscillation", "fired critical oscillation"}},
+		{"an explained storm notifies nobody", storm(newWorld().fight(9, time.Second), 10).wait(time.Hour),
+			[]string{"fired critical oscillation", "fired warning conflict-storm, explained", "resolved critical oscillation", "resolved warning conflict-storm, explained"}},
+		{"a storm that was sent is resolved too", storm(newWorld(), 10).fight(9, time.Second).wait(time.Hour),
+			[]string{"fired warning conflict-storm", "fired critical oscillation", "resolved warning conflict-storm", "resolved critical oscillation"}},
+		{"a storm that outlives its cause speaks up", storm(newWorld().fight(9, time.Second), 700),
+			[]string{"fired critical oscillation", "fired warning conflict-storm, explained", "resolved critical oscillation", "escalated warning conflict-storm"}},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			updates, _ := test.w.watch()
+			var got []string
+			for _, u := range updates {
+				line := fmt.Sprint(u.Transition, " ", u.Finding.Severity, " ", u.Finding.Kind)
+				if u.Explained {
+					line += ", explained"
+				}
+				got = append(got, line)
+			}
+			if diff := cmp.Diff(test.want, got); diff != "" {
+				t.Errorf("updates (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestChangesSumUpAFight(t *testing.T) {
+	w := newWorld().fight(50, time.Second)
+	w.patch(admin, timeout(7))
+	_, d := w.fight(50, time.Second).wait(time.Hour).watch()
+	changes := d.Changes()
+	// The create, five writes before the fight fires, the bystander, and the sum.
+	if len(changes) != 8 {
+		t.Fatalf("got %d changes, want 8", len(changes))
+	}
+	want := []detect.FieldChange{{Path: "webhooks[hook.example.com].timeoutSeconds", Before: "10", After: "7"}}
+	if diff := cmp.Diff(want, changes[6].Fields); diff != "" || changes[6].Writer.User != "admin" {
+		t.Errorf("the bystander's change, by %q (-want +got):\n%s", changes[6].Writer.User, diff)
+	}
+	if sum := changes[7]; sum.Repeats != 195 || sum.Finding == "" {
+		t.Errorf("sum = %+v, want 195 repeats", sum)
+	}
+}
+
+func TestTablesAreBounded(t *testing.T) {
+	w := newWorld()
+	for i := range 3000 {
+		w.name = fmt.Sprint("object-", i)
+		w.create(user(w.name))
+	}
+	d := w.scanWith(detect.DefaultRules())
+	if kept, evicted := d.Seen().Configurations, d.Evictions(); kept != 2048 || evicted != 3001-2048 {
+		t.Errorf("kept %d and evicted %d", kept, evicted)
+	}
+	if spots := strings.Join(d.BlindSpots(), " "); !strings.Contains(spots, "lack of room") {
+		t.Errorf("blind spots = %q", spots)
+	}
+}
+
+func TestAdvice(t *testing.T) {
+	for _, test := range []struct {
+		a, b string
+		flip [2]edit
+		says []string
+	}{
+		{"admissionsenforcer", "kruise-manager", [2]edit{excluding("a"), excluding()}, []string{`"template" annotation`, "lifts the protection of kube-system"}},
+		{"admissionsenforcer", "helm-controller", [2]edit{excluding("a"), excluding()}, []string{"kubernetes.azure.com/managedby", "driftDetection"}},
+		{"argocd-controller", "cert-manager-cainjector", [2]edit{bundle(""), bundle("ca")}, []string{"['.webhooks[]?.clientConfig.caBundle']", "RespectIgnoreDifferences", "cainjector owns"}},
+		{"helm", "pilot-discovery", [2]edit{policy("Ignore"), policy("Fail")}, []string{"base.validationFailurePolicy", "Stop rendering failurePolicy"}},
+		{"one", "other", [2]edit{timeout(1), timeout(2)}, []string{"Give timeoutSeconds one owner", "Cost:"}},
+	} {
+		w := newWorld()
+		w.rounds(4, time.Second, func(int) { w.patch(user(test.a), test.flip[0]); w.patch(user(test.b), test.flip[1]) })
+		for _, words := range test.says {
+			mustSay(t, w.scan()[0], words)
+		}
+	}
+}

@@ -1,0 +1,243 @@
+package detect_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	authnv1 "k8s.io/api/authentication/v1"
+
+	"github.com/tussle/tussle/detect"
+)
+
+const (
+	criticalFight = "critical oscillation: enforcer, widget-operator"
+	warningFight  = "warning oscillation: enforcer, widget-operator"
+)
+
+func TestOscillationFires(t *testing.T) {
+	runScenarios(t, []scenario{
+		{"a fast fight", func() *world { return newWorld().fight(3, time.Second) },
+			[]string{criticalFight}, []string{"namespaceSelector", "control-plane DoesNotExist", "bodies"}},
+		{"a fight of one round an hour", func() *world { return newWorld().fight(8, time.Hour) }, []string{warningFight}, nil},
+		{"a slow fight over failurePolicy", func() *world {
+			w := newWorld()
+			return w.rounds(3, time.Hour, func(int) { w.patch(deployer, policy(admissionv1.Ignore)); w.put(operator, policy(admissionv1.Fail)) })
+		}, []string{"critical oscillation: deployer, widget-operator"}, []string{"failurePolicy"}},
+		{"new values that overwrite each other", func() *world {
+			w := newWorld()
+			return w.rounds(3, time.Minute, func(i int) { w.put(injector, bundle(fmt.Sprint("a", i))); w.put(operator, bundle(fmt.Sprint("b", i))) })
+		}, []string{"critical oscillation: injector, widget-operator"}, []string{"not a certificate"}},
+		{"list order alone", func() *world {
+			w := newWorld()
+			return w.rounds(4, time.Second, func(int) { w.patch(enforcer, excluding("a", "b")); w.put(operator, excluding("b", "a")) })
+		}, []string{criticalFight}, []string{"list order only"}},
+		{"the order of webhooks", func() *world {
+			w := newWorld(func(c *admissionv1.MutatingWebhookConfiguration) {
+				c.Webhooks = append(c.Webhooks, admissionv1.MutatingWebhook{Name: "second.example.com"})
+			})
+			swap := func(c *admissionv1.MutatingWebhookConfiguration) { slices.Reverse(c.Webhooks) }
+			return w.rounds(4, time.Second, func(int) { w.patch(enforcer, swap); w.put(operator, swap) })
+		}, []string{criticalFight}, []string{"order of webhooks"}},
+		{"bystanders are not blamed", func() *world {
+			w := newWorld().fight(2, time.Second)
+			w.patch(admin, excluding("once"))
+			w.put(operator, excluding())
+			return w.rounds(5, time.Second, func(i int) { w.fight(1, 0).put(injector, bundle(fmt.Sprint(i))) })
+		}, []string{criticalFight}, nil},
+		{"two fights over one object", func() *world {
+			w := newWorld()
+			return w.rounds(4, time.Second, func(int) { w.fight(1, 0).put(injector, bundle("ca")); w.patch(deployer, bundle("")) })
+		}, []string{"critical oscillation: deployer, enforcer, injector, widget-operator"}, []string{"each other's caBundle", "each other's namespaceSelector"}},
+		{"a controller that reverts one person after another", func() *world {
+			w := newWorld()
+			return w.rounds(5, 30*time.Minute, func(i int) { w.patch(user(fmt.Sprint("p", i)), timeout(20+i)); w.put(operator, timeout(10)) })
+		}, []string{"warning oscillation: p0, p1, p2, p3, p4, widget-operator"}, nil},
+		{"delete and create, with an injector that only refills", func() *world {
+			w := newWorld()
+			return w.rounds(5, time.Minute, func(int) { w.delete(admin); w.wait(2 * time.Second).create(operator); w.put(injector, bundle("ca")) })
+		}, []string{"critical oscillation: admin, widget-operator"}, []string{"deleting and recreating", "missing for 10s"}},
+		{"a deployer that replaces the object", func() *world {
+			w := newWorld()
+			return w.rounds(4, time.Minute, func(int) { w.put(injector, bundle("ca")); w.delete(deployer); w.create(deployer) })
+		}, []string{"critical oscillation: deployer, injector"}, []string{"caBundle"}},
+		{"replicas told apart by address", func() *world {
+			w := newWorld()
+			return w.rounds(3, time.Minute, func(int) {
+				w.patch(injector.from("10.0.0.2"), bundle("a"))
+				w.patch(injector.from("10.0.0.3"), bundle("b"))
+			})
+		}, []string{"critical oscillation: injector (10.0.0.2), injector (10.0.0.3)"}, []string{"leader election"}},
+		{"three replicas in a ring", func() *world {
+			w := newWorld()
+			return w.rounds(12, 10*time.Second, func(i int) { w.patch(injector.inPod(fmt.Sprint("p", i%3)), bundle(fmt.Sprint(i%3))) })
+		}, []string{"critical oscillation: injector (p0), injector (p1), injector (p2)"}, nil},
+		{"a party that fails over stays one party", func() *world {
+			w := newWorld()
+			return w.rounds(8, time.Second, func(i int) { w.patch(enforcer, timeout(5)); w.put(operator.inPod(fmt.Sprint("p", i/4)), timeout(10)) })
+		}, []string{criticalFight}, nil},
+		{"impersonation names the effective user", func() *world {
+			w := newWorld()
+			return w.rounds(3, time.Second, func(int) {
+				w.patch(enforcer, timeout(5)).ImpersonatedUser = &authnv1.UserInfo{Username: "tenant"}
+				w.put(operator, timeout(10))
+			})
+		}, []string{criticalFight}, []string{"User:tenant", "Impersonator:enforcer"}},
+		{"a slow fight behind a loop that overruns the log", func() *world {
+			w := newWorld()
+			return w.rounds(3, 0, func(int) { w.fight(1, 0).rounds(1500, 400*time.Millisecond, func(int) { w.put(admin, nothing) }) })
+		}, []string{warningFight, "warning hot-loop: admin"}, nil},
+	})
+}
+
+func TestOscillationStaysQuiet(t *testing.T) {
+	runScenarios(t, []scenario{
+		{name: "four take-backs", play: func() *world {
+			w := newWorld().fight(2, time.Second)
+			w.patch(enforcer, excluding("control-plane"))
+			return w
+		}},
+		{name: "take-backs spread over more than the window", play: func() *world { return newWorld().fight(8, 4*time.Hour) }},
+		{name: "rotation", play: func() *world {
+			w := newWorld()
+			return w.rounds(20, time.Minute, func(i int) { w.put(injector, bundle(fmt.Sprint(i))) })
+		}},
+		{name: "upgrades and rollbacks", play: func() *world {
+			w := newWorld()
+			return w.rounds(12, 2*time.Minute, func(i int) { w.patch(deployer, timeout(5+i%2)) })
+		}},
+		{name: "writers on separate fields", play: func() *world {
+			w := newWorld()
+			return w.rounds(12, time.Minute, func(i int) { w.patch(deployer, timeout(5+i%2)); w.put(injector, bundle(fmt.Sprint(i%2))) })
+		}},
+		{name: "two people who move a value forward", play: func() *world {
+			w := newWorld()
+			return w.rounds(12, 20*time.Minute, func(i int) { w.patch([]client{admin, deployer}[i%2], annotate(fmt.Sprint(i))) })
+		}},
+		{name: "one CI user on many runners", play: func() *world {
+			w := newWorld()
+			return w.rounds(16, 2*time.Minute, func(i int) { w.patch(deployer.from(fmt.Sprint("10.0.1.", i%4)), timeout(5+i%2)) })
+		}},
+		{name: "one CI user on two runners", play: func() *world {
+			w := newWorld()
+			return w.rounds(16, 2*time.Minute, func(i int) { w.patch(deployer.from(fmt.Sprint("10.0.1.", i%2)), annotate(fmt.Sprint(i))) })
+		}},
+		{name: "reinstalls by one tool under two managers", play: func() *world {
+			w, applier := newWorld(), deployer
+			applier.manager = "deployer-apply"
+			return w.rounds(6, 10*time.Minute, func(int) { w.delete(deployer); w.wait(time.Minute).create(applier); w.put(injector, bundle("ca")) })
+		}},
+		{name: "dry runs", play: func() *world {
+			w := newWorld().fight(10, time.Second)
+			for _, event := range w.events {
+				if event.User.Username == enforcer.user {
+					event.RequestURI += "?dryRun=All"
+				}
+			}
+			return w
+		}},
+	})
+}
+
+func TestAMissingWriteIsBlamedOnNobody(t *testing.T) {
+	w := newWorld()
+	w.rounds(8, time.Minute, func(int) {
+		w.patch(enforcer, timeout(5))
+		w.lose()
+		w.wait(10*time.Second).patch(admin, bundle(w.now.String()))
+		w.wait(10*time.Second).put(operator, timeout(10))
+	})
+	d := w.scanWith(detect.DefaultRules())
+	if findings := final(d); len(findings) != 0 {
+		t.Errorf("got %v, want no finding", brief(findings[0]))
+	}
+	if spots := d.BlindSpots(); len(spots) != 1 || spots[0][:9] != "8 changes" {
+		t.Errorf("blind spots = %q, want the 8 missing writes", spots)
+	}
+}
+
+// periodic plays writers that keep their own pace and ignore each other.
+func periodic(w *world, lasting time.Duration, periods map[client]time.Duration, write func(client)) *world {
+	random := rand.New(rand.NewPCG(1, uint64(len(periods))))
+	type tick struct {
+		at  time.Duration
+		who client
+	}
+	var ticks []tick
+	for _, who := range []client{admin, deployer, injector, operator, enforcer} {
+		if period := periods[who]; period > 0 {
+			for at := time.Duration(random.Int64N(int64(period))); at < lasting; at += period {
+				ticks = append(ticks, tick{at, who})
+			}
+		}
+	}
+	slices.SortFunc(ticks, func(a, b tick) int { return int(a.at - b.at) })
+	start := w.now
+	for _, next := range ticks {
+		w.wait(max(0, start.Add(next.at).Sub(w.now)))
+		write(next.who)
+	}
+	return w
+}
+
+func TestOscillationWithoutBodies(t *testing.T) {
+	independent := func(a, b time.Duration) func() *world {
+		return func() *world {
+			w := newWorld()
+			return periodic(w, time.Hour, map[client]time.Duration{operator: a, deployer: b}, func(who client) { w.patch(who, nothing) }).withoutBodies()
+		}
+	}
+	runScenarios(t, []scenario{
+		{"a fast fight needs 409s to be critical", func() *world { return newWorld().fight(6, time.Second).withoutBodies() },
+			[]string{warningFight}, []string{"likely", "metadata"}},
+		{"a fast fight with 409s", func() *world {
+			w := newWorld().fight(6, time.Second)
+			w.conflict(operator, stale)
+			return w.withoutBodies()
+		}, []string{criticalFight}, nil},
+		{"a prompt answer every half hour", func() *world { return newWorld().fight(6, 30*time.Minute).withoutBodies() }, []string{warningFight}, nil},
+		{"an answer that is a long burst of patches", func() *world {
+			w := newWorld()
+			return w.rounds(6, 5*time.Minute, func(int) {
+				w.put(operator, timeout(30))
+				w.rounds(24, 400*time.Millisecond, func(i int) { w.patch(enforcer, timeout(i+1)) })
+			}).withoutBodies()
+		}, []string{warningFight}, nil},
+		{"periodic bystanders in a fast fight", func() *world {
+			w := newWorld()
+			return periodic(w, 5*time.Minute, map[client]time.Duration{enforcer: 700 * time.Millisecond, admin: 17 * time.Second, injector: 31 * time.Second}, func(who client) {
+				if who == enforcer {
+					w.fight(1, 0)
+				} else {
+					w.patch(who, annotate(w.now.String()))
+				}
+			}).withoutBodies()
+		}, []string{warningFight}, nil},
+		{"delete and create, with an injector that only refills", func() *world {
+			w := newWorld()
+			return w.rounds(8, time.Minute, func(int) { w.delete(admin); w.create(operator); w.put(injector, bundle("ca")) }).withoutBodies()
+		}, []string{"warning oscillation: admin, widget-operator"}, []string{"likely"}},
+		{"bodies on one side only", func() *world {
+			w := newWorld().fight(6, time.Second)
+			for _, event := range w.events {
+				if event.User.Username == enforcer.user {
+					event.ResponseObject = nil
+				}
+			}
+			return w
+		}, []string{warningFight}, nil},
+		{name: "five answers", play: func() *world { return newWorld().fight(5, time.Minute).withoutBodies() }},
+		{name: "independent writers at 30 s and 47 s", play: independent(30*time.Second, 47*time.Second)},
+		{name: "independent writers at 60 s and 5 min", play: independent(61*time.Second, 5*time.Minute)},
+		{"a slow writer beside a loop of 2 s", independent(2*time.Second, time.Minute), []string{"warning hot-loop: widget-operator"}, nil},
+		{"a slow writer beside a loop of 6 s", independent(6*time.Second, 97*time.Second), []string{"warning hot-loop: widget-operator"}, nil},
+		{"a slow writer beside a loop of 0.5 s", independent(500*time.Millisecond, 20*time.Second), []string{"warning hot-loop: widget-operator"}, nil},
+		{name: "resyncs in step whose PUTs provably change nothing", play: func() *world {
+			w := newWorld()
+			return w.rounds(20, time.Minute, func(int) { w.put(injector, nothing); w.put(operator, nothing) }).withoutBodies()
+		}},
+	})
+}

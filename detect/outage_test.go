@@ -1,0 +1,97 @@
+package detect_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+)
+
+const (
+	noEndpoints = `no endpoints available for service "hook"`
+	badCA       = "tls: failed to verify certificate: x509: certificate signed by unknown authority"
+)
+
+func (w *world) reject(resource, namespace, cause string) *auditv1.Event {
+	event := w.log(admin, "create", auditv1.ObjectReference{Resource: resource, Namespace: namespace}, 500)
+	event.ResponseStatus.Message = `Internal error occurred: failed calling webhook "` + hookName +
+		`": failed to call webhook: Post "https://hook.widget-system.svc:443/secret-path?timeout=10s": ` + cause
+	return event
+}
+
+func (w *world) failOpen() *auditv1.Event {
+	event := w.log(admin, "create", auditv1.ObjectReference{Resource: "pods", Namespace: "shop"}, 201)
+	event.Annotations = map[string]string{"failed-open.mutation.webhook.admission.k8s.io/round_0_index_2": hookName}
+	return event
+}
+
+func rejections(n int, every time.Duration, resource, namespace, cause string) func() *world {
+	return func() *world {
+		w := newWorld()
+		return w.rounds(n, every, func(int) { w.reject(resource, namespace, cause) })
+	}
+}
+
+func TestLockout(t *testing.T) {
+	warning, critical := []string{"warning lockout"}, []string{"critical lockout"}
+	runScenarios(t, []scenario{
+		{"workloads", rejections(9, 20*time.Second, "pods", "shop", noEndpoints), warning,
+			[]string{"no endpoints", "create pods in shop (9)", "kubectl patch mutatingwebhookconfiguration widgets -p"}},
+		{"new nodes, however sparse", rejections(3, 10*time.Minute, "nodes", "", noEndpoints), critical, []string{"intermittently", "cluster-scoped"}},
+		{"leases", rejections(9, 20*time.Second, "leases", "kube-node-lease", "context deadline exceeded"), critical, []string{"time out"}},
+		{"its own Pods", rejections(9, 20*time.Second, "pods", "widget-system", `service "hook" not found`), critical, []string{"blocks its own recovery", "does not exist"}},
+		{"kube-system, but sparse", rejections(9, 5*time.Minute, "pods", "kube-system", noEndpoints), warning, []string{"intermittently"}},
+		{"one failure in ten minutes, all day", rejections(144, 10*time.Minute, "pods", "shop", noEndpoints), warning, []string{"144 requests"}},
+		{name: "a short outage", play: rejections(100, time.Second, "nodes", "", noEndpoints)},
+		{name: "gaps above twenty minutes", play: rejections(9, 21*time.Minute, "pods", "shop", noEndpoints)},
+		{name: "a denial that quotes a failure", play: func() *world {
+			w := rejections(9, time.Minute, "pods", "shop", noEndpoints)()
+			for _, event := range w.events[1:] {
+				event.ResponseStatus.Message = `admission webhook "other" denied the request: ` + event.ResponseStatus.Message
+			}
+			return w
+		}},
+		{"an emptied caBundle is named with its writer", func() *world {
+			w := newWorld(bundle("ca"))
+			w.patch(deployer, bundle(""))
+			w.patch(admin, annotate("unrelated"))
+			return w.wait(3*time.Second).rounds(9, 20*time.Second, func(int) { w.reject("pods", "shop", badCA) })
+		}, []string{"warning lockout: deployer"}, []string{"deployer (deployer) emptied caBundle", "TLS"}},
+		{"a rotation is not blamed for missing endpoints", func() *world {
+			w := newWorld(bundle("old"))
+			w.put(injector, bundle("new"))
+			return w.rounds(9, 20*time.Second, func(int) { w.reject("pods", "shop", noEndpoints) })
+		}, warning, nil},
+		{"an unknown configuration is looked up by the command", func() *world {
+			return rejections(9, time.Minute, "pods", "shop", noEndpoints)().withoutBodies()
+		}, warning, []string{"Object:{Kind: Name:}", "kubectl patch $(kubectl get"}},
+	})
+}
+
+func TestBypass(t *testing.T) {
+	bypasses := func(n int, every time.Duration, query string) func() *world {
+		return func() *world {
+			w := newWorld()
+			return w.rounds(n, every, func(int) { w.failOpen().RequestURI += query })
+		}
+	}
+	runScenarios(t, []scenario{
+		{"lasting", bypasses(5, time.Minute, ""), []string{"warning bypass"}, []string{"5 requests went unchecked", "Name:widgets"}},
+		{name: "short", play: bypasses(90, time.Second, "")},
+		{name: "dry runs", play: bypasses(5, time.Minute, "?dryRun=All")},
+	})
+}
+
+func TestLockoutKeepsLogTextOutOfTheCommand(t *testing.T) {
+	w := rejections(9, time.Minute, "pods", "shop", noEndpoints)()
+	if text := strings.Join(w.scan()[0].Details, " "); strings.Contains(text, "secret-path") {
+		t.Errorf("the webhook's path is shown: %s", text)
+	}
+	for _, event := range w.events[1:] {
+		event.ResponseStatus.Message = strings.Replace(event.ResponseStatus.Message, hookName, "x'; touch y; '", 1)
+	}
+	if command := w.scan()[0].Command; command != "" {
+		t.Errorf("command = %q, want none", command)
+	}
+}

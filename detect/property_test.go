@@ -1,0 +1,227 @@
+package detect_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/tussle/tussle/detect"
+)
+
+// randomWorld strings together incidents and harmless activity of every kind.
+func randomWorld(random *rand.Rand) *world {
+	w := hwameistor()
+	for range 3 + random.IntN(6) {
+		n := 1 + random.IntN(30)
+		every := []time.Duration{time.Second, 8 * time.Second, time.Minute, 15 * time.Minute}[random.IntN(4)]
+		steps := []func(int){
+			func(int) { w.fight(1, 0) },
+			func(int) { w.fight(1, 0).conflict(operator, stale) },
+			func(int) { w.put(operator, nothing) },
+			func(int) { w.conflict(deployer, applyRefused) },
+			func(i int) { w.patch(injector.inPod(fmt.Sprint(i%2)), bundle(fmt.Sprint(i%2))) },
+			func(int) { w.delete(admin); w.create(operator) },
+			func(int) { w.reject("pods", "kube-system", badCA) },
+			func(int) { w.failOpen() },
+			func(i int) { w.declare([]string{"Fail", "Ignore"}[i%2]) },
+			func(i int) { w.patch(admin, policy(admissionv1.Fail), intercepting([]string{"nodes", "widgets"}[i%2])) },
+		}
+		w.rounds(n, every, steps[random.IntN(len(steps))]).wait(time.Duration(random.IntN(30)) * time.Minute)
+	}
+	if random.IntN(3) == 0 {
+		w.withoutBodies()
+	}
+	return w
+}
+
+func forRandomWorlds(t *testing.T, check func(t *testing.T, w *world, random *rand.Rand)) {
+	kinds := map[detect.Kind]bool{}
+	for seed := range uint64(150) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		w := randomWorld(random)
+		for _, f := range w.scan() {
+			kinds[f.Kind] = true
+		}
+		if check(t, w, random); t.Failed() {
+			t.Fatalf("seed %d", seed)
+		}
+	}
+	if len(kinds) != 8 {
+		t.Errorf("the worlds give only %v", kinds)
+	}
+}
+
+func TestOrderAndRepeatsDoNotMatterToAScan(t *testing.T) {
+	forRandomWorlds(t, func(t *testing.T, w *world, random *rand.Rand) {
+		want := w.scan()
+		for range len(w.events) {
+			w.events = append(w.events, w.events[random.IntN(len(w.events))])
+		}
+		random.Shuffle(len(w.events), func(i, j int) { w.events[i], w.events[j] = w.events[j], w.events[i] })
+		if diff := cmp.Diff(want, w.scan()); diff != "" {
+			t.Errorf("findings (-in order +shuffled):\n%s", diff)
+		}
+	})
+}
+
+// A stream in order gives a scan's findings, however it is batched, redelivered, clocked and restarted.
+func TestAStreamEqualsAScan(t *testing.T) {
+	forRandomWorlds(t, func(t *testing.T, w *world, random *rand.Rand) {
+		rules := detect.DefaultRules()
+		facts, d := digest(rules, w.events), detect.New("test", rules)
+		var updates []detect.Update
+		for done := 0; done < len(facts); {
+			next := min(len(facts), done+1+random.IntN(8))
+			d.Observe(facts[max(0, done-random.IntN(3)):next])
+			if done = next; random.IntN(2) == 0 {
+				d.Advance(facts[done-1].Time())
+			}
+			updates = append(updates, d.Updates()...)
+			if random.IntN(4) == 0 {
+				d = restart(t, d)
+			}
+		}
+		d.Advance(w.now)
+		if diff := cmp.Diff(w.scan(), final(d, updates...)); diff != "" {
+			t.Errorf("findings (-scan +stream):\n%s", diff)
+		}
+	})
+}
+
+func restart(t *testing.T, d *detect.Detector) *detect.Detector {
+	t.Helper()
+	state, err := d.MarshalBinary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	d = detect.New("test", detect.DefaultRules())
+	if err := d.UnmarshalBinary(state); err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+// Each party talks to its own apiserver, and each apiserver sends a batch now and then.
+func TestAFightSplitOverApiserversIsOneFinding(t *testing.T) {
+	for name, w := range map[string]*world{"bodies": newWorld().fight(90, time.Second), "metadata": newWorld().fight(90, time.Second).withoutBodies()} {
+		want := w.scan()
+		rules := detect.DefaultRules()
+		d := detect.New("test", rules)
+		var updates []detect.Update
+		for batch := range slices.Chunk(w.events, 50) {
+			for _, server := range []string{operator.user, deployer.user, enforcer.user} {
+				d.Observe(digest(rules, slices.DeleteFunc(slices.Clone(batch), func(e *auditv1.Event) bool { return e.User.Username != server })))
+				updates = append(updates, d.Updates()...)
+			}
+		}
+		d.Advance(w.now)
+		got := final(d, updates...)
+		if len(updates) != 1 || len(got) != 1 || got[0].ID != want[0].ID || !cmp.Equal(got[0].Writers, want[0].Writers) {
+			t.Errorf("%s: %d updates (-scan +stream):\n%s", name, len(updates), cmp.Diff(want, got))
+		}
+		if spots := strings.Join(d.BlindSpots(), " "); strings.Contains(spots, "no write in the log") {
+			t.Errorf("%s: writes that came late still count as missing: %s", name, spots)
+		}
+	}
+}
+
+func TestClockSkewDoesNotShiftBlame(t *testing.T) {
+	w := newWorld()
+	w.rounds(20, time.Second, func(i int) {
+		w.fight(1, 0)
+		skewed := w.patch(admin, bundle(fmt.Sprint(i)))
+		skewed.StageTimestamp.Time = skewed.StageTimestamp.Add(-2500 * time.Millisecond)
+	})
+	if findings := w.scan(); len(findings) != 1 || brief(findings[0]) != criticalFight || len(findings[0].Fields) != 1 {
+		t.Errorf("findings = %+v", findings)
+	}
+}
+
+var writeFixture = flag.Bool("write-snapshot", false, "write the fixture of a new snapshot format")
+
+// everyKind leaves one finding of each kind open.
+func everyKind() *world {
+	w := hwameistor()
+	w.declare("Fail")
+	w.patch(admin, func(c *admissionv1.MutatingWebhookConfiguration) {
+		c.Webhooks = append(c.Webhooks, *c.Webhooks[0].DeepCopy())
+		c.Webhooks[1].Name = "second.example.com"
+	}, policy(admissionv1.Fail), intercepting("nodes"))
+	return w.wait(5*time.Minute).rounds(24, 6*time.Second, func(int) {
+		w.fight(1, 0).put(injector, nothing)
+		w.conflict(deployer, applyRefused)
+		w.reject("pods", "shop", noEndpoints)
+		w.failOpen()
+	})
+}
+
+// The fixture was written by the first release of its format, and is never rewritten.
+func TestSnapshotFormat1StillOpens(t *testing.T) {
+	const path = "testdata/snapshot-v1.json"
+	w, rules := everyKind(), detect.DefaultRules()
+	if *writeFixture {
+		state, _ := w.scanWith(rules).MarshalBinary()
+		if err := os.WriteFile(path, state, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	state, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	d := detect.New("test", rules)
+	if err := d.UnmarshalBinary(state); err != nil {
+		t.Fatal(err)
+	}
+	stored := len(w.events)
+	d.Observe(digest(rules, w.fight(3, time.Second).events[stored:]))
+	d.Advance(w.now)
+	if diff := cmp.Diff(w.scan(), d.Open()); diff != "" || len(d.Open()) != 8 || len(d.Updates()) != 0 {
+		t.Errorf("%d findings go on (-scan +restored):\n%s", len(d.Open()), diff)
+	}
+}
+
+func TestABadSnapshotIsRefused(t *testing.T) {
+	for state, want := range map[string]string{
+		`{"version": 2, "clock": 5}`: "newer tussle",
+		`{"version": 1, "histo`:      "damaged",
+		`{}`:                         "damaged",
+		`{"version": 1, "histories": [{"log": [{"actor": 3}]}]}`: "damaged",
+	} {
+		if err := detect.New("test", detect.DefaultRules()).UnmarshalBinary([]byte(state)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", state, err, want)
+		}
+	}
+}
+
+// FuzzDigest gives the detector whatever bodies and messages a log may hold.
+func FuzzDigest(f *testing.F) {
+	w := newWorld(bundle("ca"), excluding("a"), annotate("x"))
+	f.Add(w.events[0].ResponseObject.Raw, []byte(`{"webhooks":[{"name":"hook.example.com","rules":[[]],"clientConfig":5}]}`), applyRefused)
+	f.Add([]byte(`{"metadata":{"name":"a","labels":[1],"finalizers":["x"]}}`), []byte(`[`), w.reject("pods", "", badCA).ResponseStatus.Message)
+	f.Fuzz(func(t *testing.T, a, b []byte, message string) {
+		w := hwameistor()
+		w.rounds(4, time.Minute, func(int) {
+			w.patch(enforcer).ResponseObject = &runtime.Unknown{Raw: a}
+			w.patch(operator).ResponseObject = &runtime.Unknown{Raw: b}
+			w.declare("").ResponseObject = &runtime.Unknown{Raw: a}
+			w.conflict(deployer, message)
+			w.reject("pods", "", "").ResponseStatus.Message = message
+		})
+		d := w.scanWith(detect.DefaultRules())
+		if before, after := d.Open(), restart(t, d).Open(); len(before) != len(after) {
+			t.Errorf("%d findings before a restart, %d after", len(before), len(after))
+		}
+		_ = detect.NewObjects(detect.DefaultRules()).Add(a)
+	})
+}

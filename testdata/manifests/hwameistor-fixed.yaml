@@ -1,0 +1,29 @@
+# hwameistor.yaml with the advised fix: Fail, and the exemptions that make it safe.
+apiVersion: hwameistor.io/v1alpha1
+kind: Cluster
+metadata:
+  name: hwameistor-cluster
+spec:
+  admissionController:
+    failurePolicy: Fail
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: hwameistor-admission-mutate
+webhooks:
+  - name: hwameistor.io.mutate-hook
+    admissionReviewVersions: [v1]
+    clientConfig:
+      service: {namespace: hwameistor, name: hwameistor-admission-controller, path: /admit}
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - {key: hwameistor.io/webhook, operator: NotIn, values: [ignore]}
+        - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, kube-node-lease, hwameistor]}
+    rules:
+      - operations: [CREATE]
+        apiGroups: [apps, ""]
+        apiVersions: ["*"]
+        resources: [pods]
+    sideEffects: None
