@@ -51,8 +51,10 @@ func openLog(path string) (_ *logFile, err error) {
 	if f.first, err = (&lineReader{from: f.text, limit: maxRecord}).next(); err != nil {
 		return nil, err
 	}
-	line, _, _ := bytes.Cut(f.first.Data[:min(len(f.first.Data), headSize)], newline)
-	f.head = bytes.Clone(bytes.TrimRight(line, "\r"))
+	f.head = bytes.Clone(f.first.Data[:min(len(f.first.Data), headSize)])
+	if end := bytes.IndexAny(f.head, lineEnds); end >= 0 {
+		f.head = f.head[:end]
+	}
 	sum := sha256.Sum256(f.head)
 	f.id = hex.EncodeToString(sum[:8])
 	return f, nil

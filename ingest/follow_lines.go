@@ -7,7 +7,11 @@ import (
 	"slices"
 )
 
-const followBlock = 1 << 20
+const (
+	followBlock = 1 << 20
+	// A lone carriage return counts, or a log saved that way would be awaited for ever, in silence.
+	lineEnds = "\r\n"
+)
 
 // linePlace is how far a growing log has been read.
 type linePlace struct {
@@ -34,7 +38,7 @@ type lineReader struct {
 func (l *lineReader) next() (Message, error) {
 	for {
 		l.discard()
-		if end := bytes.LastIndexByte(l.pending[l.searched:], '\n'); end >= 0 {
+		if end := bytes.LastIndexAny(l.pending[l.searched:], lineEnds); end >= 0 {
 			return l.take(l.searched + end + 1), nil
 		}
 		l.searched = len(l.pending)
@@ -71,7 +75,7 @@ func (l *lineReader) discard() {
 		l.take(len(l.pending) - len(after))
 		l.place.Skipping = !ended
 	}
-	if blank := len(l.pending) - len(bytes.TrimLeft(l.pending, "\x00\r\n")); blank > 0 {
+	if blank := len(l.pending) - len(bytes.TrimLeft(l.pending, "\x00"+lineEnds)); blank > 0 {
 		l.take(blank)
 	}
 }

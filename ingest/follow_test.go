@@ -66,6 +66,10 @@ func TestFollowerLosesAndRepeatsNothing(t *testing.T) {
 			r.wantAll()
 			r.text("\n")
 		},
+		"lone carriage returns": func(r *followRig) {
+			r.text(r.nextEvent() + "\r" + r.nextEvent() + "\r")
+			r.wantAll()
+		},
 		"other files in the folder": func(r *followRig) {
 			r.must(errors.Join(
 				os.WriteFile(r.beside("audit-2.log"), []byte(numberedEvent(900)+"\n"), 0o600),
