@@ -8,6 +8,7 @@ import (
 
 	"github.com/tussle/tussle/detect"
 	"github.com/tussle/tussle/internal/analysis"
+	"github.com/tussle/tussle/internal/htmlreport"
 	"github.com/tussle/tussle/internal/terminal"
 )
 
@@ -20,7 +21,7 @@ func (a *app) scanCommand() *cobra.Command {
 		Example: "  tussle scan /var/log/kubernetes/audit/\n  tussle scan -o json --fail-on warning export.json.gz",
 		Args:    needsPaths("audit logs"),
 	}
-	output := addOutputFlag(cmd, "text", "json")
+	output := addOutputFlag(cmd, "text", "json", "html")
 	failOn := addFailOnFlag(cmd.Flags())
 	times := addTimeFlags(cmd.Flags())
 	objectPaths := cmd.Flags().StringArray("objects", nil, "start from the webhook configurations, Namespaces and declaring resources in `FILE`")
@@ -43,6 +44,9 @@ func (a *app) scanCommand() *cobra.Command {
 		case "json":
 			a.logProblems(report)
 			err = a.newJSONEncoder().Encode(report)
+		case "html":
+			a.logProblems(report)
+			err = htmlreport.Write(a.stdout, log, report, window, zone)
 		default:
 			err = terminal.NewPrinter(a.stdout, zone).Report(report, log.Activity(report.Findings, terminal.SparklineWidth))
 		}

@@ -160,7 +160,7 @@ func (f *folder) homes() []int {
 	homes := make([]int, n)
 	numbers := map[[2]int]int{}
 	// A write that set something off ends what went before, so that it is shown ahead of what followed.
-	era := 0
+	era, latest := 0, 0
 	for i, s := range f.steps {
 		var run int
 		switch {
@@ -168,7 +168,10 @@ func (f *folder) homes() []int {
 			era++
 		case f.novel[i]:
 		case changing[i] != 0:
-			run = changing[i]
+			run, latest = changing[i], i
+		case changing[latest] != 0 && s.Time.Sub(f.steps[latest].Time) <= salvoGap:
+			// The refusals that trail a fight belong to it.
+			run = changing[latest]
 		default:
 			run = -idle[i]
 		}

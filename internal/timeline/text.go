@@ -66,9 +66,9 @@ func (w textWriter) entry(e *Entry) {
 	case WriteEntry:
 		w.write(when, e)
 	case UnattributedEntry:
-		cause := "by one of the writes without a body before this time"
+		cause := "by this time; the writes before have no bodies"
 		if e.step.Gap {
-			cause = "by a write before this time that is not in the log"
+			cause = "by this time; a write is missing from the log"
 		}
 		w.Line(when, w.Paint(terminal.Bold, e.Writer.Name()), "  changed ", cause)
 		w.flips(indent, Flips(e.Changes))

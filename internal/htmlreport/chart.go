@@ -1,0 +1,176 @@
+package htmlreport
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/terminal"
+	"github.com/tussle/tussle/internal/timeline"
+)
+
+// chart is an incident over time: the field's value, a lane for each writer, and the requests that suffered.
+type chart struct {
+	Bands []band
+	Lanes []*lane
+	Ticks []tick
+	// Events are the moments that a line marks across all lanes.
+	Events       []event
+	Legend       []ink
+	HasConflicts bool
+	Caption      string
+}
+
+type event struct {
+	X             float64
+	Symbol, Words string
+}
+
+func (b *builder) chart(f *detect.Finding, trigger *timeline.Step, values palette) *chart {
+	c, first := &chart{}, f.FirstSeen
+	if trigger != nil && trigger.Time.Before(first) {
+		first = trigger.Time
+	}
+	a := newAxis(first, f.LastSeen)
+	if trigger != nil {
+		words := map[bool]string{true: "the write that set it off", false: "the last change before it"}[f.Kind == detect.Oscillation]
+		c.Events = append(c.Events, event{a.percent(trigger.Time), "▼", words})
+	}
+	c.Events = append(c.Events, event{a.percent(f.DetectedAt), "◆", "enough evidence for an alert"})
+
+	h := b.history(f)
+	steps := slices.DeleteFunc(slices.Clone(h.Between(a.start, a.end())), func(s *timeline.Step) bool {
+		return !b.window.Until.IsZero() && s.Time.After(b.window.Until)
+	})
+	c.Bands, c.Ticks = bands(f, steps, a, values), a.ticks(b.clock.Zone)
+	c.Lanes = append(writerLanes(f, steps, a, values), b.callLanes(f, h, a)...)
+	if len(c.Bands)+len(c.Lanes) == 0 {
+		return nil
+	}
+	c.draw(a, b.clock.Zone)
+	return c
+}
+
+func (c *chart) draw(a axis, zone *time.Location) {
+	tallest := 1
+	for _, l := range c.Lanes {
+		tallest = max(tallest, l.tallest())
+	}
+	var used [inks]bool
+	for _, l := range c.Lanes {
+		l.draw(a, tallest, zone)
+		c.HasConflicts = c.HasConflicts || len(l.Crosses) > 0
+		for _, mark := range l.Bars {
+			used[mark.Ink] = true
+		}
+	}
+	for _, b := range c.Bands {
+		for _, mark := range b.Bars {
+			used[mark.Ink] = true
+		}
+	}
+	for i := range inks {
+		if used[i] {
+			c.Legend = append(c.Legend, i)
+		}
+	}
+	c.Caption = "Times in " + a.start.In(zone).Format("MST") + "."
+	if tallest > 1 {
+		c.Caption += " Each bar covers " + terminal.Period(a.slice) + "; the tallest is " + terminal.Count(tallest, "request") + "."
+	}
+}
+
+// writerLanes has the parties first, then the busiest bystanders.
+func writerLanes(f *detect.Finding, steps []*timeline.Step, a axis, values palette) []*lane {
+	const mostLanes = 6
+	var lanes []*lane
+	byAuthor := map[*timeline.Author]*lane{}
+	for _, s := range steps {
+		l := byAuthor[s.Author]
+		if l == nil {
+			l = &lane{Label: s.Author.Name(), noun: "write", party: s.Author.IsParty(f)}
+			l.Bystander = len(f.Writers) > 0 && !l.party && s.Author != nil
+			byAuthor[s.Author], lanes = l, append(lanes, l)
+		}
+		switch bin := a.bin(s.Time); s.Outcome {
+		case detect.Conflict:
+			l.conflicts[bin]++
+		case detect.Failed:
+		default:
+			l.counts[bin][values.inkOfStep(s)]++
+		}
+	}
+	return busiest(lanes, mostLanes)
+}
+
+func (p palette) inkOfStep(s *timeline.Step) ink {
+	switch {
+	case s.Outcome == detect.NoOp:
+		return noEffect
+	case len(s.Fields) == 0:
+		return unknownEffect
+	}
+	best := otherValue
+	for _, change := range s.Fields {
+		best = min(best, p.inkOf(change.Path, change.After))
+	}
+	return best
+}
+
+// callLanes has a lane for each sort of request that a failing webhook of the configuration blocked or let through.
+func (b *builder) callLanes(f *detect.Finding, h *timeline.History, a axis) []*lane {
+	const mostLanes = 4
+	outages := h.Findings
+	if f.Counts.Requests > 0 {
+		outages = []*detect.Finding{f}
+	}
+	var lanes []*lane
+	byLabel, drawn := map[string]*lane{}, map[callee]bool{}
+	for _, outage := range outages {
+		key := callee{outage.Cluster, outage.Webhook, outage.Kind}
+		if drawn[key] {
+			continue
+		}
+		drawn[key] = true
+		calls, effect := b.calls[key], map[detect.Kind]ink{detect.Lockout: blocked, detect.Bypass: unchecked}[outage.Kind]
+		for _, call := range calls[sort.Search(len(calls), func(i int) bool { return !calls[i].Time.Before(a.start) }):] {
+			if call.Time.After(a.end()) || !b.window.Until.IsZero() && call.Time.After(b.window.Until) {
+				break
+			}
+			label := strings.TrimSpace(call.Verb + " " + call.Resource)
+			if byLabel[label] == nil {
+				byLabel[label] = &lane{Label: label, noun: effect.Class() + " request"}
+				lanes = append(lanes, byLabel[label])
+			}
+			byLabel[label].counts[a.bin(call.Time)][effect]++
+		}
+	}
+	return busiest(lanes, mostLanes)
+}
+
+// busiest sorts lanes, and merges those for which there is no room into the last.
+func busiest(lanes []*lane, most int) []*lane {
+	rank := map[*lane]int{}
+	for _, l := range lanes {
+		done, refused := l.totals()
+		rank[l] = done + refused
+	}
+	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return rank[l] == 0 })
+	slices.SortStableFunc(lanes, func(a, b *lane) int {
+		if a.party != b.party {
+			return map[bool]int{true: -1, false: 1}[a.party]
+		}
+		return cmp.Compare(rank[b], rank[a])
+	})
+	if len(lanes) <= most {
+		return lanes
+	}
+	rest := &lane{Label: terminal.Count(len(lanes)-most+1, "other"), noun: lanes[most-1].noun}
+	for _, l := range lanes[most-1:] {
+		rest.absorb(l)
+	}
+	return append(lanes[:most-1], rest)
+}

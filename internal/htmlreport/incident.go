@@ -1,0 +1,228 @@
+package htmlreport
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/terminal"
+	"github.com/tussle/tussle/internal/timeline"
+)
+
+// incident is one finding told in full.
+type incident struct {
+	row
+	Where, Course string
+	Impact        []figure
+	Chart         *chart
+	Comparisons   []comparison
+	MoreFields    int
+	Parties       []party
+	// Story says how it began and what else is known.
+	Story, Remedies []string
+}
+
+type figure struct{ Value, Label string }
+
+type party struct {
+	detect.Party
+	Identity string
+}
+
+func (b *builder) incident(line row, charted bool) incident {
+	f, h := line.Finding, b.history(line.Finding)
+	in := incident{
+		row: line, Where: b.where(timeline.Subject{Cluster: f.Cluster, Object: f.Object}), Impact: impact(f),
+		Course: b.clock.Span(f.FirstSeen, f.LastSeen) + "; it " + b.ending(f), Remedies: strings.FieldsFunc(f.Advice, func(r rune) bool { return r == '\n' }),
+	}
+	if f.Object.Name != "" && f.Object.Name != line.Subject {
+		in.Where = "in " + f.Object.Name + ", a " + in.Where
+	}
+	trigger := h.Trigger(f)
+	if trigger != nil && f.Kind == detect.Oscillation {
+		in.Story = append(in.Story, "It was set off at "+timeline.Stamp(trigger.Time, b.clock.Zone)+" by "+trigger.Author.Name()+
+			", with "+deed(trigger)+" (audit ID "+trigger.AuditID+").")
+	}
+	in.Story = append(in.Story, f.Details...)
+	for _, symptom := range head(b.symptoms[f.ID], 3) {
+		in.Story = append(in.Story, "As a result, "+symptom+".")
+	}
+	for _, p := range f.Writers {
+		in.Parties = append(in.Parties, party{p, timeline.Identity(p.Writer)})
+	}
+	var values palette
+	in.Comparisons, in.MoreFields, values = compare(f)
+	if charted && f.Kind != detect.LockoutRisk {
+		in.Chart = b.chart(f, trigger, values)
+	}
+	if gone := timeAbsent(h, f); gone > 0 {
+		in.Impact = append(in.Impact, figure{terminal.Period(gone), "unguarded, while it was deleted"})
+	}
+	return in
+}
+
+func deed(s *timeline.Step) string {
+	article := "a "
+	if s.Verb == "update" {
+		article = "an "
+	}
+	if len(s.Fields) == 0 || s.Creates() || s.Deletes() {
+		return article + s.Verb
+	}
+	var paths []string
+	for _, change := range s.Fields {
+		paths = append(paths, change.Path)
+	}
+	return article + s.Verb + " of " + strings.Join(head(timeline.Places(paths), 3), ", ")
+}
+
+func impact(f *detect.Finding) []figure {
+	var figures []figure
+	add := func(n int, label string) {
+		if n > 0 {
+			figures = append(figures, figure{humanize.Comma(int64(n)), label})
+		}
+	}
+	lasted, during := f.LastSeen.Sub(f.FirstSeen), "from first to last"
+	switch f.Kind {
+	case detect.LockoutRisk:
+		return nil
+	case detect.Lockout:
+		add(f.Counts.Requests, "requests blocked")
+	case detect.Bypass:
+		add(f.Counts.Requests, "requests unchecked")
+		during = "unguarded"
+	case detect.Drift:
+		during = "not as declared"
+	default:
+		add(f.Counts.Writes+f.Counts.Conflicts, "requests wasted")
+		if f.Basis == detect.Bodies {
+			add(f.Counts.Reverts, "undid a rival's change")
+		} else {
+			add(f.Counts.Reverts, "answered a rival")
+		}
+		add(f.Counts.NoOps, "changed nothing")
+		add(f.Counts.Conflicts, "refused with 409")
+	}
+	if lasted >= time.Second {
+		figures = append(figures, figure{terminal.Period(lasted), during})
+	}
+	return figures
+}
+
+// timeAbsent is how long a fight left the configuration deleted.
+func timeAbsent(h *timeline.History, f *detect.Finding) (total time.Duration) {
+	if f.Kind != detect.Oscillation {
+		return 0
+	}
+	var deleted *timeline.Step
+	for _, s := range h.Between(f.FirstSeen, f.LastSeen) {
+		if s.Creates() && deleted != nil {
+			total += s.Time.Sub(deleted.Time)
+		}
+		if s.Deletes() {
+			deleted = s
+		} else if s.MayChange() {
+			deleted = nil
+		}
+	}
+	return total
+}
+
+// comparison sets the values of one field side by side.
+type comparison struct {
+	Field, Where string
+	Sides        []side
+	MoreSides    int
+}
+
+type side struct {
+	Ink   ink
+	Role  string
+	Terms []term
+}
+
+// term is a part of a value. Shared says that every side has it.
+type term struct {
+	Text   string
+	Shared bool
+}
+
+// palette gives the first few values of a finding an ink each.
+type palette struct {
+	inks map[fieldValue]ink
+	// path is the field whose live value is drawn.
+	path string
+}
+
+type fieldValue struct{ field, value string }
+
+func (p palette) inkOf(path, value string) ink {
+	_, field := detect.SplitPath(path)
+	if i, known := p.inks[fieldValue{field, value}]; known {
+		return i
+	}
+	return otherValue
+}
+
+func compare(f *detect.Finding) (comparisons []comparison, more int, values palette) {
+	const mostFields, mostSides, mostTerms = 4, 4, 12
+	groups := f.FieldGroups()
+	slices.SortStableFunc(groups, func(a, b detect.FieldGroup) int { return len(b.Webhooks) - len(a.Webhooks) })
+	values.inks = map[fieldValue]ink{}
+	for _, group := range head(groups, mostFields) {
+		c := comparison{Field: group.Name, MoreSides: max(0, len(group.Values)-mostSides)}
+		if len(group.Webhooks) > 0 {
+			c.Where = "in " + timeline.NameWebhooks(group.Webhooks)
+		}
+		if values.path == "" {
+			values.path = pathOf(f, group)
+		}
+		for i, value := range head(group.Values, mostSides) {
+			key := fieldValue{group.Name, value.Text}
+			if _, known := values.inks[key]; !known {
+				values.inks[key] = min(ink(len(values.inks)), otherValue)
+			}
+			s := side{Ink: values.inks[key], Role: role(f, i) + value.Writer}
+			terms := strings.Split(value.Text, detect.TermSeparator)
+			for _, text := range head(terms, mostTerms) {
+				s.Terms = append(s.Terms, term{text, isShared(text, group.Values)})
+			}
+			if len(terms) > mostTerms {
+				s.Terms = append(s.Terms, term{"and " + terminal.Count(len(terms)-mostTerms, "more term"), true})
+			}
+			c.Sides = append(c.Sides, s)
+		}
+		comparisons = append(comparisons, c)
+	}
+	return comparisons, max(0, len(groups)-mostFields), values
+}
+
+func role(f *detect.Finding, side int) string {
+	switch {
+	case f.Kind != detect.Drift:
+		return "Set by "
+	case side == 0:
+		return "Declared by "
+	}
+	return "Live, set by "
+}
+
+func isShared(text string, values []detect.Value) bool {
+	return len(values) > 1 && !slices.ContainsFunc(values, func(v detect.Value) bool {
+		return !slices.Contains(strings.Split(v.Text, detect.TermSeparator), text)
+	})
+}
+
+// pathOf returns the first path of a group.
+func pathOf(f *detect.Finding, group detect.FieldGroup) string {
+	for _, field := range f.Fields {
+		if _, name := detect.SplitPath(field.Path); name == group.Name && slices.Equal(field.Values, group.Values) {
+			return field.Path
+		}
+	}
+	return ""
+}

@@ -1,0 +1,97 @@
+package htmlreport
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tussle/tussle/internal/terminal"
+)
+
+// A lane's bars stand on baseline, in pixels from its top. The crosses for 409s hang below.
+const baseline, tallestBar, shortestBar = 38, 34, 7
+
+// lane counts one writer's writes, or one sort of request, in each slice of time.
+type lane struct {
+	Label, Note string
+	Bystander   bool
+	// Inks has the lettered values that it wrote.
+	Inks    []ink
+	Bars    []bar
+	Crosses []tick
+
+	noun      string
+	party     bool
+	counts    [bins][inks]int
+	conflicts [bins]int
+}
+
+// bar is a rectangle. X and Width are percentages, Y and Height pixels.
+type bar struct {
+	X, Width, Y, Height float64
+	Ink                 ink
+	Title               string
+}
+
+// Middle is where a bar's letter goes.
+func (b bar) Middle() float64 { return b.X + b.Width/2 }
+
+func sum[N int | time.Duration](parts []N) (total N) {
+	for _, n := range parts {
+		total += n
+	}
+	return total
+}
+
+func (l *lane) totals() (done, refused int) {
+	for bin := range bins {
+		done += sum(l.counts[bin][:])
+	}
+	return done, sum(l.conflicts[:])
+}
+
+func (l *lane) tallest() (most int) {
+	for bin := range bins {
+		most = max(most, sum(l.counts[bin][:]))
+	}
+	return most
+}
+
+func (l *lane) absorb(other *lane) {
+	for bin := range bins {
+		l.conflicts[bin] += other.conflicts[bin]
+		for i, n := range other.counts[bin] {
+			l.counts[bin][i] += n
+		}
+	}
+}
+
+func (l *lane) draw(a axis, tallest int, zone *time.Location) {
+	const width, gap = 100.0 / bins, 0.2
+	var used [inks]bool
+	for bin := range bins {
+		x, when := float64(bin)*width, a.edge(bin).In(zone).Format(time.TimeOnly)
+		total, top := float64(sum(l.counts[bin][:])), float64(baseline)
+		for i := range inks {
+			if n := l.counts[bin][i]; n > 0 {
+				height := tenths(max(shortestBar, tallestBar*total/float64(tallest)) * float64(n) / total)
+				top, used[i] = tenths(top-height), true
+				l.Bars = append(l.Bars, bar{x + gap, width - 2*gap, top, height, i, fmt.Sprintf("%s: %d × %s", when, n, i.Words())})
+			}
+		}
+		if n := l.conflicts[bin]; n > 0 {
+			l.Crosses = append(l.Crosses, tick{x + width/2, fmt.Sprintf("%s: %d × 409", when, n)})
+		}
+	}
+	for i := valueA; i <= valueD; i++ {
+		if used[i] {
+			l.Inks = append(l.Inks, i)
+		}
+	}
+	done, refused := l.totals()
+	if l.Note = terminal.Count(done, l.noun); refused > 0 {
+		l.Note += ", " + terminal.Count(refused, "conflict")
+	}
+}
+
+func tenths(pixels float64) float64 { return math.Round(pixels*10) / 10 }
