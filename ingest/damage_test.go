@@ -39,6 +39,7 @@ func TestBadRecordsAreReportedAndTheRestIsRead(t *testing.T) {
 		"begins inside a line":  {linesOf(good[200:], good), "1 events, 1 unreadable at 1", ""},
 		"glued after a cut":     {linesOf(cut+good, good), "2 events, 1 unreadable at 1", reasonBroken},
 		"glued after a tail":    {linesOf(good[200:]+good, good), "2 events, 1 unreadable at 1", reasonBroken},
+		"pasted from an array":  {linesOf(good+",", good+","), "2 events", ""},
 		"two on a line":         {linesOf(good+good, good), "3 events", ""},
 		"zeros first":           {strings.Repeat("\x00", 2*blockSize) + linesOf(good), "1 events", ""},
 		"joined, one cut":       {inForm("splunk-hec", good, cut, good, good), "4 events, 1 cut, 1 unreadable at 1", ""},
@@ -123,6 +124,15 @@ func TestBombsAreGivenUp(t *testing.T) {
 	bomb := strings.Repeat(inZstd(strings.Repeat("x", 16<<20)), 10_000) // 156 GiB
 	readText(t, bomb, nil).expect(t, "0 events, 2 unreadable at 1 1", "256 MiB")
 	decodeText(bomb, nil).expect(t, "0 events, 2 unreadable at 1 1", "256 MiB")
+}
+
+func TestEndlessNestingIsRefusedInLargeSteps(t *testing.T) {
+	for _, level := range []string{`{"a":` + "\n", `[{"a":`, `"a": {` + "\n"} {
+		const levels = 100 * maxNesting
+		if got := decodeText(strings.Repeat(level, levels), nil); got.Unreadable == 0 || got.Unreadable > levels/50 {
+			t.Errorf("%q: %d refusals for %d levels", level, got.Unreadable, levels)
+		}
+	}
 }
 
 func TestProblemsDoNotQuoteTheRecord(t *testing.T) {

@@ -57,7 +57,7 @@ func (f *jsonFramer) frame(data []byte, atEnd bool, sizes valueSizes) (int, reco
 	switch {
 	case len(f.open) > 0:
 		return f.frameInside(data, atEnd)
-	case f.joined && data[0] == ',':
+	case data[0] == ',':
 		return 1, record{}
 	case f.joined && isContainer(data):
 		return f.frameValue(data, atEnd)
@@ -68,11 +68,18 @@ func (f *jsonFramer) frame(data []byte, atEnd bool, sizes valueSizes) (int, reco
 		return f.frameValue(data, atEnd)
 	}
 	f.joined = false
+	return frameLine(data, line, atEnd)
+}
+
+func frameLine(data, line []byte, atEnd bool) (int, record) {
 	// "aws logs tail --format json" indents the event after its prefix.
 	if text := bytes.TrimSpace(line); bytes.HasSuffix(text, []byte(" {")) && !opensJSON(line) {
-		switch end, whole := skipValue(data, bytes.LastIndexByte(line, '{')); {
+		start := bytes.LastIndexByte(line, '{')
+		switch end, whole := skipValue(data, start); {
 		case whole:
 			return end, record{text: data[:end]}
+		case isTooDeep(data[start:], end-start):
+			return end, record{fault: reasonTooDeep}
 		case end == len(data) && !atEnd:
 			return 0, record{}
 		}
@@ -141,14 +148,16 @@ func (f *jsonFramer) frameBroken(data []byte, fault int, atEnd bool) (int, recor
 			return size, record{}
 		}
 	}
-	end := nextSibling(data)
+	end := nextSibling(data, fault)
 	switch {
 	case end < 0 && !atEnd:
 		return 0, record{}
 	case end < 0:
 		end = len(data)
 	}
-	f.endedBroken = true
+	if f.endedBroken = true; tooDeep {
+		return end, record{fault: reasonTooDeep}
+	}
 	return end, record{text: data[:end], headers: f.headers()}
 }
 

@@ -116,10 +116,16 @@ func openingOf(value []byte) []byte {
 }
 
 // nextSibling returns where reading can go on after the broken value at the start of b, or -1.
-func nextSibling(b []byte) int {
+func nextSibling(b []byte, fault int) int {
 	opening := openingOf(b)
 	distinct := len(opening) == len(nativeOpening) || bytes.IndexByte(opening, '\n') >= 0
-	for i := 1; i < len(b); i++ {
+	// The value may have swallowed its sibling, so the search begins inside it. But each level of a
+	// value that is too deep would fail in turn.
+	from := 1
+	if isTooDeep(b, fault) {
+		from = fault
+	}
+	for i := max(from, 1); i < len(b); i++ {
 		n := bytes.Index(b[i:], opening)
 		if n < 0 {
 			break

@@ -31,10 +31,7 @@ func (w *walker) text(text []byte, env envelope) content {
 	if len(prefix) < len(text) && w.prefixed(prefix, text[len(prefix):], env) == accounted {
 		return accounted
 	}
-	if env.wrapped {
-		return nothingKnown
-	}
-	if _, err := timeIn(prefix); err == nil {
+	if _, isTimed := timeWord(prefix); isTimed {
 		return otherLog
 	}
 	return nothingKnown
@@ -74,7 +71,7 @@ func (w *walker) values(text []byte, env envelope) content {
 		w.settle(found, &env)
 		if len(text) > 0 && !isContainer(text) {
 			w.settle(nothingKnown, &env)
-			text = text[brokenEnd(text):]
+			text = text[brokenEnd(text, 0):]
 		}
 	}
 	return accounted

@@ -85,20 +85,31 @@ func parseEpoch(text string) (time.Time, error) {
 	return time.Time{}, errUnknownTime
 }
 
-// timeIn reads an envelope's time: a JSON value, or one of the first words of a line's prefix.
+// timeIn reads an envelope's time: a JSON value, or a line's prefix.
 func timeIn(value []byte) (time.Time, error) {
-	const maxPrefix = 256
 	value = unquoted(value[:min(len(value), maxPrefix)])
 	at, err := parseTime(value)
-	if err == nil {
-		return at, nil
-	}
-	for word := range bytes.FieldsSeq(value) {
-		if word = bytes.Trim(word, "[],"); len(word) >= len("1700000000") && isDigit(word[0]) {
-			if at, err := parseTime(word); err == nil {
-				return at, nil
-			}
+	if err != nil {
+		if at, ok := timeWord(value); ok {
+			return at, nil
 		}
 	}
 	return at, err
+}
+
+const maxPrefix = 256
+
+// timeWord finds an ISO or epoch time among the first words of a line. It sees every line of other
+// programs' logs, so it tries no other spelling.
+func timeWord(line []byte) (time.Time, bool) {
+	const dateSize = len("2006-01-02")
+	for word := range bytes.FieldsSeq(line[:min(len(line), maxPrefix)]) {
+		word = bytes.Trim(word, "[],")
+		if len(word) >= dateSize && isDigit(word[0]) && (bytes.IndexByte(word, 'T') == dateSize || bytes.IndexByte(word, ':') < 0) {
+			if at, err := parseTime(word); err == nil {
+				return at, true
+			}
+		}
+	}
+	return time.Time{}, false
 }

@@ -43,7 +43,7 @@ func (u *unpacked) close() {
 func unpack(r io.Reader) (*unpacked, error) {
 	u := &unpacked{Reader: r}
 	for layer := 0; ; layer++ {
-		buffered := bufio.NewReaderSize(u.Reader, 32<<10)
+		buffered := bufio.NewReader(u.Reader)
 		head, err := buffered.Peek(magicSize)
 		switch u.Reader = buffered; {
 		case err != nil && !errors.Is(err, io.EOF):

@@ -22,7 +22,7 @@ func (w *walker) dispatch(b []byte, env envelope) (int, content) {
 	case '{':
 		members, end, whole := w.split(b, env.sizes)
 		if !whole {
-			return w.brokenObject(b, env)
+			return w.brokenObject(b[:brokenEnd(b, end)], env)
 		}
 		return end, w.object(members, env)
 	case '[':
@@ -33,7 +33,7 @@ func (w *walker) dispatch(b []byte, env envelope) (int, content) {
 	case b[0] == '"':
 		return end, w.quoted(b[:end], env)
 	case !whole:
-		return brokenEnd(b), nothingKnown
+		return brokenEnd(b, end), nothingKnown
 	}
 	return end, nothingKnown
 }
@@ -135,7 +135,6 @@ func (w *walker) array(b []byte, env envelope) (int, content) {
 
 // brokenObject reads what is left of an object that is cut or corrupt.
 func (w *walker) brokenObject(b []byte, env envelope) (int, content) {
-	b = b[:brokenEnd(b)]
 	members, fault, _ := w.split(b, env.sizes)
 	switch roles := rolesOf(members); {
 	case !roles.has(roleCarrier) && isTooDeep(b, fault):
@@ -154,8 +153,8 @@ func (w *walker) brokenObject(b []byte, env envelope) (int, content) {
 	return len(b), w.reportBreak(faults, &env)
 }
 
-func brokenEnd(b []byte) int {
-	if next := nextSibling(b); next > 0 {
+func brokenEnd(b []byte, fault int) int {
+	if next := nextSibling(b, fault); next > 0 {
 		return next
 	}
 	return len(b)
