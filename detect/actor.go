@@ -70,6 +70,22 @@ func managerFromFields(managedFields gjson.Result, who *actor, at time.Time) str
 	return clip(fresh[0], maxNameBytes)
 }
 
+// tookNothing reports whether managedFields proves that a manager did not make the latest change.
+// The apiserver stamps a manager's entry whenever it sets a field, so another's stamp would not be newer.
+func tookNothing(managedFields gjson.Result, manager string) bool {
+	// Stamps are whole seconds, and come from several apiservers' clocks.
+	const tolerance = 5 * time.Second
+	var own, newest time.Time
+	managedFields.ForEach(func(_, entry gjson.Result) bool {
+		stamp := entry.Get("time").Time()
+		if newest = later(newest, stamp); entry.Get("manager").Str == manager {
+			own = later(own, stamp)
+		}
+		return true
+	})
+	return !own.IsZero() && newest.Sub(own) > tolerance
+}
+
 func (a *actor) replica() string { return cmp.Or(a.Pod, a.Address) }
 
 // writerName tells writers apart, whichever replica acts.

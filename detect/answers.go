@@ -41,6 +41,10 @@ func (d *Detector) watchAnswers(h *history, i int) {
 // are left to the rule on existence, which needs no bodies.
 func (e *entry) edits() bool { return e.mayChange() && !e.write.creates() && !e.write.deletes() }
 
+// isOpaque reports whether a lack of bodies hides what a write did. After a gap it is a
+// missing write that does, and that one's writer may be the true rival.
+func (e *entry) isOpaque() bool { return e.outcome == Accepted && !e.gap }
+
 // provokers returns who has written since the last entry's writer last did, where bodies do not tell the story.
 func provokers(recent []*entry) []*actor {
 	e := recent[len(recent)-1]
@@ -50,7 +54,7 @@ func provokers(recent []*entry) []*actor {
 		case !other.edits():
 		case sameReplica(other.who, e.who):
 			return found
-		case other.outcome == Changed && e.outcome == Changed:
+		case !other.isOpaque() && !e.isOpaque():
 		case len(found) < 4 && !slices.ContainsFunc(found, func(who *actor) bool { return sameReplica(who, other.who) }):
 			found = append(found, other.who)
 		}
@@ -103,7 +107,7 @@ func countTurns(log []*entry, who, rival *actor, within time.Duration) habit {
 			sameTurn := !pending && !thirdSinceOwn && h.turns > 0 && (rolling || provocation != nil && e.at.Sub(provocation.at) <= within)
 			if !sameTurn {
 				restless := rolling && e.at.Sub(turnStart) > within
-				if pending && !busy && !restless && e.at.Sub(spellStart) <= within && (e.outcome == Accepted || provocation.outcome == Accepted) {
+				if pending && !busy && !restless && e.at.Sub(spellStart) <= within && (e.isOpaque() || provocation.isOpaque()) {
 					if h.answers = append(h.answers, e); h.began.IsZero() {
 						h.began = spellStart
 					}

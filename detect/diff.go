@@ -31,6 +31,9 @@ type delta struct {
 	from, to value
 }
 
+// sets reports whether a change gives a field an owner, which removing or moving something does not.
+func (d delta) sets() bool { return d.to.isSet() && d.to != absent && !reorders(d.from, d.to) }
+
 func fieldChanges(deltas []delta) []FieldChange {
 	changes := make([]FieldChange, len(deltas))
 	for i, d := range deltas {

@@ -182,6 +182,8 @@ func (r *request) readResult(fact *Fact) {
 	w.uid, w.object.Name = cmp.Or(stored.uid, w.uid), cmp.Or(w.object.Name, stored.name)
 	if r.RequestURI == "" {
 		w.managerHint = managerFromFields(stored.managedFields, fact.who, fact.at)
+	} else if r.Verb == verbPatch {
+		w.tookNothing = tookNothing(stored.managedFields, fact.who.Manager)
 	}
 }
 

@@ -38,6 +38,8 @@ type write struct {
 	result *config
 	// managerHint is the manager that managedFields suggests, where the log has no URI.
 	managerHint string
+	// tookNothing says that managedFields shows this patch to have set no field.
+	tookNothing bool
 	refusal     *refusal
 	// cut says that the platform dropped the bodies.
 	cut bool

@@ -1,6 +1,9 @@
 package detect
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Outcome says what a write did.
 type Outcome string
@@ -166,6 +169,9 @@ func (l *lineage) update(e *entry) {
 		deltas := diff(l.last.write.result, w.result)
 		e.gap = l.live() != nil && !follows(l.last.write, w)
 		switch {
+		case w.tookNothing && slices.ContainsFunc(deltas, delta.sets):
+			// A patch that changes nothing still returns the version that a missing write made.
+			e.outcome, e.found, e.gap = NoOp, deltas, l.live() != nil
 		case l.live() == nil || e.gap:
 			e.found = deltas
 		case len(deltas) > 0:

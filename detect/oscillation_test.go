@@ -9,6 +9,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authnv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tussle/tussle/detect"
 )
@@ -147,8 +148,8 @@ func TestAMissingWriteIsBlamedOnNobody(t *testing.T) {
 	w.rounds(8, time.Minute, func(int) {
 		w.patch(enforcer, timeout(5))
 		w.lose()
-		w.wait(10*time.Second).patch(admin, bundle(w.now.String()))
-		w.wait(10*time.Second).put(operator, timeout(10))
+		w.patch(admin, bundle(w.now.String()))
+		w.put(operator, timeout(10))
 	})
 	d := w.scanWith(detect.DefaultRules())
 	if findings := final(d); len(findings) != 0 {
@@ -156,6 +157,25 @@ func TestAMissingWriteIsBlamedOnNobody(t *testing.T) {
 	}
 	if spots := d.BlindSpots(); len(spots) != 1 || spots[0][:9] != "8 changes" {
 		t.Errorf("blind spots = %q, want the 8 missing writes", spots)
+	}
+}
+
+func TestANoOpPatchIsNotBlamedForAMissingWrite(t *testing.T) {
+	w := newWorld()
+	stamp := func(manager string) edit {
+		return func(c *admissionv1.MutatingWebhookConfiguration) {
+			c.ManagedFields = append(c.ManagedFields, metav1.ManagedFieldsEntry{Manager: manager, Time: &metav1.Time{Time: w.now}})
+		}
+	}
+	w.patch(admin, annotate("mine"), stamp("admin"))
+	w.wait(time.Minute).rounds(8, time.Minute, func(int) {
+		w.patch(enforcer, timeout(5), stamp("enforcer"))
+		w.lose()
+		w.patch(admin, nothing)
+		w.put(operator, timeout(10))
+	})
+	if findings := w.scan(); len(findings) != 0 {
+		t.Errorf("got %v, want no finding", brief(findings[0]))
 	}
 }
 

@@ -167,11 +167,10 @@ func (w *world) patch(who client, edits ...edit) *auditv1.Event {
 	return event
 }
 
-func (w *world) put(who client, edits ...edit) *auditv1.Event {
+func (w *world) put(who client, edits ...edit) {
 	base := w.stored.ResourceVersion
 	event := w.patch(who, edits...)
 	event.Verb, event.ObjectRef.ResourceVersion = "update", base
-	return event
 }
 
 func (w *world) conflict(who client, message string) *auditv1.Event {

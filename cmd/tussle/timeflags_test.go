@@ -1,0 +1,31 @@
+package main
+
+import (
+	"testing"
+	"time"
+)
+
+func TestParseTime(t *testing.T) {
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	if err != nil {
+		t.Fatal(err)
+	}
+	now := time.Date(2026, 1, 31, 12, 0, 0, 0, time.UTC)
+	for text, want := range map[string]string{
+		"2026-01-31T10:00:00Z":        "2026-01-31T10:00:00Z",
+		"2026-01-31t10:00:00.5+02:00": "2026-01-31T08:00:00.5Z",
+		"2026-01-31 10:00":            "2026-01-31T09:00:00Z",
+		"2026-01-31 10:00:00 UTC":     "2026-01-31T10:00:00Z",
+		"2026-01-31 10:00:00 CET":     "2026-01-31T09:00:00Z",
+		"2026-01-31":                  "2026-01-30T23:00:00Z",
+		"90m":                         "2026-01-31T10:30:00Z",
+		"2d":                          "2026-01-29T12:00:00Z",
+		"2026-01-31 10:00:00 PST":     "",
+		"01/02/2026":                  "",
+	} {
+		parsed, err := parseTime(text, berlin, now, false)
+		if got := parsed.UTC().Format(time.RFC3339Nano); (err != nil) != (want == "") || err == nil && got != want {
+			t.Errorf("%q gives %s, %v; want %q", text, got, err, want)
+		}
+	}
+}

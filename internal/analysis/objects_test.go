@@ -1,0 +1,48 @@
+package analysis_test
+
+import (
+	"bytes"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/internal/analysis"
+)
+
+func manifest(t testing.TB) string {
+	text, err := os.ReadFile("../../testdata/manifests/hwameistor.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestManifestsAsPeopleSaveThem(t *testing.T) {
+	crlf := strings.ReplaceAll(manifest(t), "\n", "\r\n")
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
+	for name, text := range map[string]string{"BOM": "\ufeff" + manifest(t), "CRLF": crlf, "UTF-16": wide, "empty documents": "---\n\n---\n" + manifest(t) + "---\n"} {
+		rules := detect.DefaultRules()
+		objects, err := analysis.ReadObjects([]string{"-"}, strings.NewReader(text), rules)
+		if findings := analysis.Check("c", rules, objects, time.Now()).Findings; err != nil || len(findings) != 1 || findings[0].Kind != detect.Drift {
+			t.Errorf("%s: %v, %v", name, findings, err)
+		}
+	}
+}
+
+func FuzzReadObjects(f *testing.F) {
+	f.Add([]byte(manifest(f)))
+	f.Add([]byte(`[{"kind":"MutatingWebhookConfigurationList","items":[{},[],{"metadata":{"name":"a"},"webhooks":[{"name":"b"}]}]}]`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		rules := detect.DefaultRules()
+		objects, _ := analysis.ReadObjects([]string{"-"}, bytes.NewReader(text), rules)
+		for _, finding := range analysis.Check("c", rules, objects, time.Now()).Findings {
+			if finding.Summary == "" || finding.Advice == "" {
+				t.Errorf("a finding without words: %+v", finding)
+			}
+		}
+	})
+}
