@@ -4,12 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -43,7 +41,13 @@ func (o *Objects) Add(object []byte) error {
 	if head.Kind == "" {
 		return errors.New("not a Kubernetes object: it has no kind")
 	}
+	// A kind that is nearly one that matters must not pass as one that does not.
 	group := head.GroupVersionKind().Group
+	for _, kind := range o.kindsOfInterest() {
+		if head.Kind != kind && strings.EqualFold(head.Kind, kind) {
+			return fmt.Errorf("kind is %q: write %s", head.Kind, kind)
+		}
+	}
 	for i := range o.driftRules {
 		if rule := &o.driftRules[i]; rule.Source.Kind == head.Kind && rule.Source.APIGroup == group && rule.Source.names(head.Namespace, head.Name) {
 			o.declarations = append(o.declarations, &declaration{
@@ -58,98 +62,20 @@ func (o *Objects) Add(object []byte) error {
 		if err := o.addConfig(object); err != nil {
 			return fmt.Errorf("%s %q: %w", head.Kind, head.Name, err)
 		}
+	default:
+		if gjson.GetBytes(object, "webhooks.0.clientConfig").Exists() {
+			return fmt.Errorf("kind is %q: write %s or %s", head.Kind, mutatingKind, validatingKind)
+		}
 	}
 	return nil
 }
 
-func (o *Objects) addConfig(object []byte) error {
-	// A mutating webhook has every field of a validating one.
-	var manifest admissionv1.MutatingWebhookConfiguration
-	if err := json.Unmarshal(withoutPlaceholderBundles(object), &manifest); err != nil {
-		return err
+func (o *Objects) kindsOfInterest() []string {
+	kinds := []string{"Namespace", mutatingKind, validatingKind}
+	for _, rule := range o.driftRules {
+		kinds = append(kinds, rule.Source.Kind)
 	}
-	if manifest.Name == "" {
-		return errors.New("metadata.name is not set")
-	}
-	for i := range manifest.Webhooks {
-		setDefaults(&manifest.Webhooks[i], manifest.TypeMeta)
-		if err := checkWebhook(&manifest.Webhooks[i]); err != nil {
-			return fmt.Errorf("webhooks[%d].%w", i, err)
-		}
-	}
-	stored, _ := o.parts.readConfig(gjson.ParseBytes(must(json.Marshal(manifest))))
-	name := Object{Kind: manifest.Kind, Name: stored.name}
-	if o.configs[name] == nil {
-		o.order = append(o.order, name)
-	}
-	o.configs[name] = stored.config
-	return nil
-}
-
-// withoutPlaceholderBundles blanks each caBundle that is not base64. People redact it before they paste.
-func withoutPlaceholderBundles(object []byte) []byte {
-	text := string(object)
-	for _, bundle := range gjson.Get(text, "webhooks.#."+caBundleField).Array() {
-		if json.Unmarshal([]byte(bundle.Raw), new([]byte)) != nil {
-			text = strings.Replace(text, `"caBundle":`+bundle.Raw, `"caBundle":null`, 1)
-		}
-	}
-	return []byte(text)
-}
-
-func setDefaults(w *admissionv1.MutatingWebhook, of metav1.TypeMeta) {
-	policy, match, timeout := admissionv1.Fail, admissionv1.Equivalent, int32(10)
-	if strings.HasSuffix(of.APIVersion, "/v1beta1") {
-		policy, match, timeout = admissionv1.Ignore, admissionv1.Exact, 30
-	}
-	setDefault(&w.FailurePolicy, policy)
-	setDefault(&w.MatchPolicy, match)
-	setDefault(&w.TimeoutSeconds, timeout)
-	if of.Kind == mutatingKind {
-		setDefault(&w.ReinvocationPolicy, admissionv1.NeverReinvocationPolicy)
-	}
-	if service := w.ClientConfig.Service; service != nil {
-		setDefault(&service.Port, 443)
-	}
-	for i := range w.Rules {
-		setDefault(&w.Rules[i].Scope, admissionv1.AllScopes)
-	}
-}
-
-func setDefault[T any](field **T, fallback T) {
-	if *field == nil {
-		*field = &fallback
-	}
-}
-
-// checkWebhook refuses what the apiserver would, where a guess could give a wrong verdict.
-func checkWebhook(w *admissionv1.MutatingWebhook) error {
-	if w.Name == "" {
-		return errors.New("name is not set")
-	}
-	if *w.FailurePolicy != admissionv1.Fail && *w.FailurePolicy != admissionv1.Ignore {
-		return fmt.Errorf("failurePolicy is %q: use Fail or Ignore", *w.FailurePolicy)
-	}
-	for i, rule := range w.Rules {
-		if !slices.Contains([]admissionv1.ScopeType{admissionv1.AllScopes, admissionv1.ClusterScope, admissionv1.NamespacedScope}, *rule.Scope) {
-			return fmt.Errorf("rules[%d].scope is %q: use Cluster, Namespaced or *", i, *rule.Scope)
-		}
-		if len(rule.Operations) == 0 || len(rule.APIGroups) == 0 || len(rule.APIVersions) == 0 || len(rule.Resources) == 0 {
-			return fmt.Errorf("rules[%d] needs operations, apiGroups, apiVersions and resources", i)
-		}
-		for _, operation := range rule.Operations {
-			if !slices.Contains([]string{"*", "CREATE", "UPDATE", "DELETE", "CONNECT"}, string(operation)) {
-				return fmt.Errorf("rules[%d].operations has %q: use CREATE, UPDATE, DELETE, CONNECT or *", i, operation)
-			}
-		}
-	}
-	if _, err := metav1.LabelSelectorAsSelector(w.NamespaceSelector); err != nil {
-		return fmt.Errorf("namespaceSelector: %w", err)
-	}
-	if _, err := metav1.LabelSelectorAsSelector(w.ObjectSelector); err != nil {
-		return fmt.Errorf("objectSelector: %w", err)
-	}
-	return nil
+	return kinds
 }
 
 // Seed gives the detector a starting state, from the first time that it hears of.

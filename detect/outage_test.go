@@ -6,6 +6,8 @@ import (
 	"time"
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"github.com/tussle/tussle/detect"
 )
 
 const (
@@ -67,6 +69,14 @@ func TestLockout(t *testing.T) {
 			return rejections(9, time.Minute, "pods", "shop", noEndpoints)().withoutBodies()
 		}, warning, []string{"Object:{Kind: Name:}", "kubectl patch $(kubectl get"}},
 	})
+}
+
+func TestAYoungSteadyLockoutIsNotCalledIntermittent(t *testing.T) {
+	rules := detect.DefaultRules()
+	rules.Lockout.For = time.Second
+	if summary := final(rejections(9, time.Second, "pods", "shop", noEndpoints)().scanWith(rules))[0].Summary; strings.Contains(summary, "intermittent") {
+		t.Error(summary)
+	}
 }
 
 func TestBypass(t *testing.T) {

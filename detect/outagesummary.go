@@ -19,7 +19,7 @@ func (o *outage) narrate(s *situation, webhook string) {
 	lasted := f.LastSeen.Sub(f.FirstSeen)
 	how := ""
 	// Sparse is a minute with no failure in every three, or less than a failure every other minute.
-	if !o.Steady || lasted > 2*time.Minute*time.Duration(o.Requests) {
+	if !o.Steady && lasted >= 3*time.Minute || lasted > 2*time.Minute*time.Duration(o.Requests) {
 		how = "intermittently "
 	}
 	if f.Kind == Bypass {

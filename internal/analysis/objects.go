@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,6 +23,12 @@ import (
 
 // maxManifestBytes is far above every webhook configuration and Namespace of a large cluster together.
 const maxManifestBytes = 64 << 20
+
+// pastedFrame matches what surrounds output in a bug report: Markdown fences and the command's own line.
+var pastedFrame = regexp.MustCompile("(?m)^(```|[$#%>] *kubectl ).*$")
+
+// startsAsJSON tells JSON from YAML's flow style, whose keys have no quotes.
+var startsAsJSON = regexp.MustCompile(`^[\s\[]*\{\s*"`)
 
 // ReadObjects reads Kubernetes objects from YAML or JSON: several documents, Lists and arrays.
 // A path is a file, a directory of manifests, or "-". Without paths it returns nil.
@@ -78,7 +85,8 @@ func (r *manifestReader) read(name string, from io.Reader) {
 		err = fmt.Errorf("larger than %d MiB: leave out all but webhook configurations, Namespaces and declaring resources", maxManifestBytes>>20)
 	}
 	if err == nil {
-		if first := bytes.TrimSpace(text); len(first) > 0 && (first[0] == '{' || first[0] == '[') {
+		text = pastedFrame.ReplaceAll(text, nil)
+		if startsAsJSON.Match(text) {
 			err = r.readJSON(name, text)
 		} else {
 			err = r.readYAML(name, text)

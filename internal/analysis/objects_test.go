@@ -24,7 +24,8 @@ func manifest(t testing.TB) string {
 func TestManifestsAsPeopleSaveThem(t *testing.T) {
 	crlf := strings.ReplaceAll(manifest(t), "\n", "\r\n")
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
-	for name, text := range map[string]string{"BOM": "\ufeff" + manifest(t), "CRLF": crlf, "UTF-16": wide, "empty documents": "---\n\n---\n" + manifest(t) + "---\n"} {
+	for name, text := range map[string]string{"BOM": "\ufeff" + manifest(t), "CRLF": crlf, "UTF-16": wide,
+		"pasted": "```yaml\n$ kubectl get -o yaml\n" + manifest(t) + "```\n", "empty documents": "---\n\n---\n" + manifest(t) + "---\n"} {
 		rules := detect.DefaultRules()
 		objects, err := analysis.ReadObjects([]string{"-"}, strings.NewReader(text), rules)
 		if findings := analysis.Check("c", rules, objects, time.Now()).Findings; err != nil || len(findings) != 1 || findings[0].Kind != detect.Drift {
