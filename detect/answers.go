@@ -21,7 +21,7 @@ func (d *Detector) watchAnswers(h *history, i int) {
 			continue
 		}
 		start := later(e.at.Add(-rule.Window), d.spentUntil(about).Add(time.Nanosecond))
-		habit := countTurns(h.since(start, i), e.who, rival, rule.AnswerWithin)
+		habit := habitOf(e.who, rival, h.since(start, i), rule.AnswerWithin)
 		if len(habit.answers) < rule.Answers || float64(len(habit.answers)) < rule.AnswerShare*float64(habit.turns) {
 			continue
 		}
@@ -60,65 +60,6 @@ func provokers(recent []*entry) []*actor {
 		}
 	}
 	return found
-}
-
-// habit is how one writer's turns relate to a rival's writes.
-type habit struct {
-	turns int
-	// answers has the first write of each turn that answered, and began is the first write that was answered.
-	answers []*entry
-	began   time.Time
-}
-
-// countTurns splits a writer's writes into turns, and finds those that answer the rival.
-//
-// A turn is a burst: an enforcer may patch two dozen webhooks one by one. Following the rival
-// closely is no answer when it could not have been otherwise: when the rival had been writing
-// unanswered for a while, or was busy with someone else, or the writer itself never paused.
-func countTurns(log []*entry, who, rival *actor, within time.Duration) habit {
-	same := sameWriter
-	if sameWriter(who, rival) {
-		same = sameReplica
-	}
-	burstGap, spellGap := within/5, 3*within
-	var (
-		h                   habit
-		turnStart, ownLast  time.Time
-		spellStart          time.Time // of the rival's writes since the writer's last
-		provocation         *entry    // the rival's latest write
-		pending             bool      // the rival has written since the writer last did
-		thirdSinceRival     bool
-		thirdSinceOwn, busy bool
-	)
-	for _, e := range log {
-		switch {
-		case !e.mayChange():
-		case !e.edits() || !same(e.who, who) && !same(e.who, rival):
-			thirdSinceRival, thirdSinceOwn = true, true
-		case same(e.who, rival):
-			if !pending || e.at.Sub(provocation.at) > spellGap {
-				spellStart, busy = e.at, false
-			} else {
-				busy = busy || thirdSinceRival
-			}
-			provocation, pending, thirdSinceRival = e, true, false
-		default:
-			rolling := e.at.Sub(ownLast) <= burstGap
-			sameTurn := !pending && !thirdSinceOwn && h.turns > 0 && (rolling || provocation != nil && e.at.Sub(provocation.at) <= within)
-			if !sameTurn {
-				restless := rolling && e.at.Sub(turnStart) > within
-				if pending && !busy && !restless && e.at.Sub(spellStart) <= within && (e.isOpaque() || provocation.isOpaque()) {
-					if h.answers = append(h.answers, e); h.began.IsZero() {
-						h.began = spellStart
-					}
-				}
-				h.turns++
-				turnStart = e.at
-			}
-			ownLast, pending, thirdSinceOwn = e.at, false, false
-		}
-	}
-	return h
 }
 
 func (e *episode) areRivals(a, b *actor) bool {

@@ -228,7 +228,7 @@ func TestOscillationWithoutBodies(t *testing.T) {
 		}, []string{warningFight}, nil},
 		{"periodic bystanders in a fast fight", func() *world {
 			w := newWorld()
-			return periodic(w, 5*time.Minute, map[client]time.Duration{enforcer: 700 * time.Millisecond, admin: 17 * time.Second, injector: 31 * time.Second}, func(who client) {
+			return periodic(w, 5*time.Minute, map[client]time.Duration{enforcer: 700 * time.Millisecond, admin: 7 * time.Second, injector: 31 * time.Second}, func(who client) {
 				if who == enforcer {
 					w.fight(1, 0)
 				} else {
@@ -248,6 +248,11 @@ func TestOscillationWithoutBodies(t *testing.T) {
 				}
 			}
 			return w
+		}, []string{warningFight}, nil},
+		{"a poller against a writer nearly as quick", func() *world {
+			w := newWorld()
+			return periodic(w, 3*time.Minute, map[client]time.Duration{operator: 2 * time.Second, enforcer: 9 * time.Second},
+				func(who client) { w.patch(who, annotate(who.user)) }).withoutBodies()
 		}, []string{warningFight}, nil},
 		{name: "five answers", play: func() *world { return newWorld().fight(5, time.Minute).withoutBodies() }},
 		{name: "independent writers at 30 s and 47 s", play: independent(30*time.Second, 47*time.Second)},
