@@ -2,6 +2,7 @@ package detect
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -84,9 +85,10 @@ func (e *episode) explains(s *storm) bool {
 }
 
 // explainStorm links a storm that fired first to the finding that turns out to be its cause.
+// If nobody has been told of the storm yet, nobody needs to be.
 func (d *Detector) explainStorm(cause *episode, at time.Time) {
 	if s := d.current(stormOn(cause.Subject.Object), at); s != nil && s.CausedBy == "" && cause.explains(s.Storm) {
-		s.CausedBy = cause.ID
+		s.CausedBy, s.Explained = cause.ID, slices.Contains(d.updates, pendingUpdate{Fired, s})
 	}
 }
 

@@ -68,6 +68,14 @@ func TestLife(t *testing.T) {
 	}
 }
 
+func TestAStormExplainedBeforeItIsCollectedNotifiesNobody(t *testing.T) {
+	w := newWorld()
+	w.rounds(10, time.Second, func(int) { w.conflict(operator, stale) }).fight(9, time.Second)
+	if storm := w.scanWith(detect.DefaultRules()).Updates()[0]; storm.Finding.Kind != detect.ConflictStorm || !storm.Explained {
+		t.Errorf("first update = %+v", storm)
+	}
+}
+
 func TestChangesSumUpAFight(t *testing.T) {
 	w := newWorld().fight(50, time.Second)
 	w.patch(admin, timeout(7))

@@ -50,8 +50,9 @@ func (d *Detector) watchTakeBack(h *history, field *holds, latest takeBack) {
 	open = d.begin(newEpisode(about, Warning, Metadata, first.taker.first.evidence()))
 	open.Fight = &fight{}
 	// The fight began with the change that was taken back, unless that had long been at peace.
-	if undone := first.victim.last.at; open.First.Sub(undone) <= d.rules.Oscillation.Overwrite && undone.Before(open.First) {
-		open.First = undone
+	// Installing something starts no fight; deleting it does.
+	if undone := first.victim.last; !undone.write.creates() && open.First.Sub(undone.at) <= d.rules.Oscillation.Overwrite && undone.at.Before(open.First) {
+		open.First = undone.at
 	}
 	d.addTakeBacks(open, field, takeBacks...)
 	// The same flip in the other webhooks may be a write or two behind.
