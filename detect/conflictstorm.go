@@ -44,18 +44,37 @@ func (d *Detector) watchStorm(h *history, i int) {
 			d.extend(open, conflict.evidence())
 		}
 	}
-	cause := d.stormCause(h, open, e.at)
-	switch {
-	case !open.fired():
-		open.CausedBy, open.Explained = cause, cause != ""
-		d.fire(open, e.at)
-	case cause != "":
+	if cause := d.stormCause(h, open, e.at); cause != "" {
 		open.CausedBy = cause
-	case open.Explained:
+	} else if open.Explained && open.CausedBy != "" {
 		// The storm has outlived its explanation, so nobody knows of it any more.
-		open.CausedBy, open.Explained = "", false
-		d.tell(Escalated, open)
+		d.speakUp(open)
 	}
+	turn := d.rules.Oscillation.AnswerWithin
+	if !open.fired() {
+		open.Explained = open.CausedBy != "" || tradesWrites(h.since(e.at.Add(-turn), i))
+		d.fire(open, e.at)
+	}
+	if open.awaitsCause() {
+		d.schedule(open, open.Detected.Add(2*turn))
+	}
+}
+
+// tradesWrites reports whether the writer of the last entry and another have both just changed the object.
+// In a fast fight the tenth 409 can come a moment before the fight is proved, and would page twice.
+func tradesWrites(recent []*entry) bool {
+	who := recent[len(recent)-1].who
+	return slices.ContainsFunc(recent, func(e *entry) bool { return e.edits() && sameReplica(e.who, who) }) &&
+		slices.ContainsFunc(recent, func(e *entry) bool { return e.edits() && !sameReplica(e.who, who) })
+}
+
+// awaitsCause reports a storm that keeps quiet for a moment, in case a fight turns out to explain it.
+func (e *episode) awaitsCause() bool { return e.Explained && e.CausedBy == "" }
+
+func (d *Detector) speakUp(s *episode) {
+	s.CausedBy, s.Explained = "", false
+	d.tell(Escalated, s)
+	d.scheduleEnd(s)
 }
 
 // stormCause returns the id of an open finding that accounts for a storm.
@@ -88,7 +107,8 @@ func (e *episode) explains(s *storm) bool {
 // If nobody has been told of the storm yet, nobody needs to be.
 func (d *Detector) explainStorm(cause *episode, at time.Time) {
 	if s := d.current(stormOn(cause.Subject.Object), at); s != nil && s.CausedBy == "" && cause.explains(s.Storm) {
-		s.CausedBy, s.Explained = cause.ID, slices.Contains(d.updates, pendingUpdate{Fired, s})
+		s.CausedBy, s.Explained = cause.ID, s.Explained || slices.Contains(d.updates, pendingUpdate{Fired, s})
+		d.scheduleEnd(s)
 	}
 }
 

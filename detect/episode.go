@@ -31,7 +31,7 @@ type episode struct {
 	First    time.Time `json:"first"`
 	Detected time.Time `json:"detected,omitzero"`
 	Last     time.Time `json:"last"`
-	// Due is when the episode fires, for a drift that has not yet, and otherwise when it ends. Zero is never.
+	// Due is when the episode ends, or before that when a drift fires or a storm stops awaiting its cause. Zero is never.
 	Due        time.Time     `json:"due,omitzero"`
 	Ended      time.Time     `json:"ended,omitzero"`
 	LongestGap time.Duration `json:"longestGap,omitempty"`

@@ -23,6 +23,9 @@ func (d *Detector) settle(e *episode, now time.Time) bool {
 		d.fire(e, e.Due)
 		e.Due = time.Time{}
 		return true
+	case e.awaitsCause():
+		d.speakUp(e)
+		return d.settle(e, now)
 	}
 	d.end(e, e.Due)
 	return false
@@ -61,6 +64,10 @@ func (d *Detector) raise(e *episode, severity Severity) {
 // extend adds evidence to an episode that ends when the evidence stops.
 func (d *Detector) extend(e *episode, next evidence) {
 	e.note(next)
+	d.scheduleEnd(e)
+}
+
+func (d *Detector) scheduleEnd(e *episode) {
 	d.schedule(e, e.quietAfter(d.rules.Resolve.Min, d.rules.Resolve.Max))
 }
 

@@ -29,6 +29,10 @@ func TestLife(t *testing.T) {
 	storm := func(w *world, n int) *world {
 		return w.rounds(n, time.Second, func(int) { w.conflict(operator, stale) })
 	}
+	brewing := func() *world {
+		w := newWorld().fight(1, 0)
+		return w.rounds(10, 0, func(int) { w.conflict(operator, stale) })
+	}
 	for _, test := range []struct {
 		name string
 		w    *world
@@ -48,6 +52,10 @@ func TestLife(t *testing.T) {
 			[]string{"fired critical oscillation", "fired warning conflict-storm, explained", "resolved critical oscillation", "resolved warning conflict-storm, explained"}},
 		{"a storm that was sent is resolved too", storm(newWorld(), 10).fight(9, time.Second).wait(time.Hour),
 			[]string{"fired warning conflict-storm", "fired critical oscillation", "resolved warning conflict-storm", "resolved critical oscillation"}},
+		{"a storm waits a moment for a fight that is brewing", brewing().fight(2, time.Second).wait(time.Minute),
+			[]string{"fired warning conflict-storm, explained", "fired critical oscillation"}},
+		{"and speaks up if none comes", brewing().wait(11 * time.Second),
+			[]string{"fired warning conflict-storm, explained", "escalated warning conflict-storm"}},
 		{"a storm that outlives its cause speaks up", storm(newWorld().fight(9, time.Second), 700),
 			[]string{"fired critical oscillation", "fired warning conflict-storm, explained", "resolved critical oscillation", "escalated warning conflict-storm"}},
 	} {

@@ -6,7 +6,7 @@ import "time"
 type Transition string
 
 // A finding fires once and resolves once. In between it escalates when its severity rises,
-// or when the finding that explained it resolves first.
+// or when it ceases to be explained by another.
 const (
 	Fired     Transition = "fired"
 	Escalated Transition = "escalated"
@@ -17,8 +17,9 @@ const (
 type Update struct {
 	Transition Transition
 	Finding    Finding
-	// Explained is set while another finding has explained this one from its start, so that nobody
-	// is to be notified. Once an update has gone out without it, no later one has it.
+	// Explained is set while another finding has explained this one from its start, or may within
+	// seconds, so that nobody is to be notified.
+	// Once an update has gone out without it, no later one has it.
 	Explained bool
 }
 

@@ -7,8 +7,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"k8s.io/apimachinery/pkg/util/duration"
-
-	"github.com/tussle/tussle/detect"
 )
 
 // Count writes "1 write" or "1,200 writes".
@@ -33,11 +31,6 @@ func Rate(n int, over time.Duration) string {
 		}
 	}
 	return humanize.FtoaWithDigits(rate, 1) + " " + unit
-}
-
-// Distinguish is detect.Distinguish.
-func Distinguish(values ...string) (distinct []string, shared int) {
-	return detect.Distinguish(values...)
 }
 
 // Sparkline draws counts as bars, scaled to the largest. A space is none at all.
