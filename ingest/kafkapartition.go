@@ -35,9 +35,6 @@ type partitionReader struct {
 	durable    func(offset int64)
 }
 
-// pages are shared so that an idle partition does not keep the memory of its last backlog.
-var pages = sync.Pool{New: func() any { return new(broker.Page) }}
-
 func (r *partitionReader) Run(ctx context.Context, to Receiver) error {
 	if r.report == nil {
 		r.report = to.Health
@@ -79,7 +76,7 @@ func (r *partitionReader) open(ctx context.Context, to Receiver) error {
 	} else if isNew {
 		r.offset = first
 	}
-	batch := r.batch(&broker.Page{Next: r.offset, End: end}, nil)
+	batch := r.batch(nil, r.offset, end)
 	batch.Await = isNew && r.fromNewest
 	if _, err = to.Deliver(ctx, batch); err == nil {
 		r.report(nil)
@@ -94,8 +91,11 @@ func (r *partitionReader) read(ctx context.Context, to Receiver) error {
 	tasks.Go(func() error {
 		defer close(fetched)
 		for {
-			page := pages.Get().(*broker.Page)
-			if err := broker.Retry(taskCtx, func() error { return r.fetch(taskCtx, page) }); err != nil {
+			var page *broker.Page
+			if err := broker.Retry(taskCtx, func() (err error) {
+				page, err = r.fetch(taskCtx)
+				return err
+			}); err != nil {
 				return err
 			}
 			select {
@@ -106,15 +106,13 @@ func (r *partitionReader) read(ctx context.Context, to Receiver) error {
 		}
 	})
 	tasks.Go(func() error {
-		var messages []Message
 		for page := range fetched {
-			batch := r.batch(page, messages)
-			if _, err := to.Deliver(taskCtx, batch); err != nil {
+			if err := page.Each(func(records []broker.Record, next int64) error {
+				_, err := to.Deliver(taskCtx, r.batch(records, next, page.End))
+				return err
+			}); err != nil {
 				return err
 			}
-			clear(batch.Messages)
-			messages = batch.Messages[:0]
-			pages.Put(page)
 		}
 		return nil
 	})
@@ -124,17 +122,17 @@ func (r *partitionReader) read(ctx context.Context, to Receiver) error {
 	return nil
 }
 
-func (r *partitionReader) fetch(ctx context.Context, page *broker.Page) error {
-	err := r.client.Read(ctx, r.partition, r.offset, page)
+func (r *partitionReader) fetch(ctx context.Context) (*broker.Page, error) {
+	page, err := r.client.Read(ctx, r.partition, r.offset)
 	if err == nil {
 		r.offset = page.Next
 	} else if errors.Is(err, kafka.OffsetOutOfRange) && r.reposition(ctx) {
-		return err
+		return nil, err
 	}
 	if ctx.Err() == nil {
 		r.report(err)
 	}
-	return err
+	return page, err
 }
 
 // reposition moves an offset that the partition does not hold to its oldest message.
@@ -154,10 +152,10 @@ func (r *partitionReader) reposition(ctx context.Context) (moved bool) {
 	return true
 }
 
-func (r *partitionReader) batch(page *broker.Page, messages []Message) Batch {
-	lane, next := r.partition.String(), page.Next
-	for i := range page.Records {
-		if record := &page.Records[i]; len(record.Value) > 0 {
+func (r *partitionReader) batch(records []broker.Record, next, end int64) Batch {
+	lane, messages := r.partition.String(), make([]Message, 0, len(records))
+	for i := range records {
+		if record := &records[i]; len(record.Value) > 0 {
 			messages = append(messages, Message{
 				Data:     record.Value,
 				Cluster:  r.ClusterFrom.name(r.partition.Topic, record),
@@ -166,7 +164,7 @@ func (r *partitionReader) batch(page *broker.Page, messages []Message) Batch {
 		}
 	}
 	return Batch{
-		Lane: lane, Messages: messages, Lag: max(page.End-next, 0),
+		Lane: lane, Messages: messages, Lag: max(end-next, 0),
 		Checkpoint: strconv.AppendInt(nil, next, 10),
 		Durable:    func() { r.durable(next) },
 	}

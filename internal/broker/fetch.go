@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/segmentio/kafka-go"
@@ -16,6 +17,8 @@ const (
 	// fetchBytes is no limit on a message: a broker always returns the first batch whole.
 	fetchBytes = 1 << 20
 	fetchWait  = 2 * time.Second
+	// portionBytes is small enough that records are still in the processor's cache when they are decoded.
+	portionBytes = 128 << 10
 )
 
 // Record is one message. Value is nil in a tombstone.
@@ -25,16 +28,16 @@ type Record struct {
 	Headers    []kafka.Header
 }
 
-// Page is what one fetch returned. Reading into it again reuses its memory.
+// Page is what one fetch returned. Its records stay in kafka-go's pooled buffers until they are taken.
 type Page struct {
-	Records []Record
 	// Next is the offset to fetch next, and End the partition's high watermark.
 	Next, End int64
-	text      []byte
+	records   []kafka.Record
 }
 
-// Read fills the page from an offset on. At the end of the partition it waits a moment for more.
-func (c *Client) Read(ctx context.Context, from Partition, offset int64, page *Page) error {
+// Read fetches from an offset on. At the end of the partition it waits a moment for more.
+func (c *Client) Read(ctx context.Context, from Partition, offset int64) (*Page, error) {
+	page := &Page{Next: offset}
 	response, err := c.Fetch(ctx, &kafka.FetchRequest{
 		Topic: from.Topic, Partition: from.ID, Offset: offset,
 		MinBytes: 1, MaxBytes: fetchBytes, MaxWait: fetchWait,
@@ -43,13 +46,12 @@ func (c *Client) Read(ctx context.Context, from Partition, offset int64, page *P
 		err = response.Error
 	}
 	if err == nil {
-		*page = Page{Records: page.Records[:0], Next: offset, End: response.HighWatermark, text: page.text[:0]}
-		err = page.fill(response.Records)
+		page.End, err = response.HighWatermark, page.fill(response.Records)
 	}
 	if err != nil {
-		return c.Explain(fmt.Errorf("reading %s at offset %d: %w", from, offset, err))
+		return nil, c.Explain(fmt.Errorf("reading %s at offset %d: %w", from, offset, err))
 	}
-	return nil
+	return page, nil
 }
 
 func (p *Page) fill(records kafka.RecordReader) error {
@@ -61,15 +63,9 @@ func (p *Page) fill(records kafka.RecordReader) error {
 		} else if err != nil {
 			return err
 		}
-		key, keyErr := p.keep(record.Key)
-		value, valueErr := p.keep(record.Value)
-		if err := errors.Join(keyErr, valueErr); err != nil {
-			return err
-		}
 		// A broker returns whole batches, which may begin before the offset that was asked for.
 		if record.Offset >= first {
-			p.Records = append(p.Records, Record{record.Offset, key, value, record.Headers})
-			p.Next = record.Offset + 1
+			p.records, p.Next = append(p.records, *record), record.Offset+1
 		}
 	}
 	// Transaction markers and batches that compaction has emptied take up offsets but yield no
@@ -83,15 +79,46 @@ func (p *Page) fill(records kafka.RecordReader) error {
 	return nil
 }
 
-// keep copies bytes out of kafka-go's pooled buffers, and releases those.
-func (p *Page) keep(source kafka.Bytes) ([]byte, error) {
+// Each passes on the page's records a few at a time, with the offset that follows them, and at
+// least once. They are valid only during the call.
+func (p *Page) Each(visit func(records []Record, next int64) error) error {
+	b := buffers.Get().(*buffer)
+	defer buffers.Put(b)
+	for {
+		for b.records, b.text = b.records[:0], b.text[:0]; len(p.records) > 0 && len(b.text) < portionBytes; p.records = p.records[1:] {
+			record := &p.records[0]
+			key, keyErr := b.keep(record.Key)
+			value, valueErr := b.keep(record.Value)
+			if err := errors.Join(keyErr, valueErr); err != nil {
+				return err
+			}
+			b.records = append(b.records, Record{record.Offset, key, value, record.Headers})
+		}
+		if len(p.records) == 0 {
+			return visit(b.records, p.Next)
+		}
+		if err := visit(b.records, p.records[0].Offset); err != nil {
+			return err
+		}
+	}
+}
+
+type buffer struct {
+	records []Record
+	text    []byte
+}
+
+var buffers = sync.Pool{New: func() any { return &buffer{text: make([]byte, 0, 2*portionBytes)} }}
+
+// keep copies bytes out of kafka-go's buffers, and releases those.
+func (b *buffer) keep(source kafka.Bytes) ([]byte, error) {
 	if source == nil {
 		return nil, nil
 	}
-	start, end := len(p.text), len(p.text)+source.Len()
-	p.text = slices.Grow(p.text, end-start)[:end]
-	_, err := io.ReadFull(source, p.text[start:end])
-	return p.text[start:end:end], errors.Join(err, source.Close())
+	start, end := len(b.text), len(b.text)+source.Len()
+	b.text = slices.Grow(b.text, end-start)[:end]
+	_, err := io.ReadFull(source, b.text[start:end])
+	return b.text[start:end:end], errors.Join(err, source.Close())
 }
 
 // Bounds returns the offset of a partition's oldest message, and the one that its next will get.

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"time"
 
@@ -148,12 +147,12 @@ func (e Entries) load(tx *bolt.Tx) error {
 		if end < 0 || binary.BigEndian.Uint32(sealed[end:]) != checksum(name, sealed[:end]) {
 			return errors.New("an entry fails its checksum")
 		}
-		e[string(name)] = slices.Clone(sealed[:end])
-		return nil
+		e[string(name)], err = decompress(sealed[:end])
+		return err
 	})
 }
 
-// checksum guards an entry, since bbolt checks only its own header.
+// checksum guards an entry's name too, since bbolt checks only its own header.
 func checksum(name, value []byte) uint32 {
 	return crc32.Update(crc32.Checksum(name, castagnoli), castagnoli, value)
 }
@@ -167,7 +166,8 @@ func (d *Dir) Commit(_ context.Context, changes Entries) error {
 			if key := []byte(name); value == nil {
 				err = bucket.Delete(key)
 			} else {
-				err = bucket.Put(key, binary.BigEndian.AppendUint32(slices.Clip(value), checksum(key, value)))
+				packed := compress(value)
+				err = bucket.Put(key, binary.BigEndian.AppendUint32(packed, checksum(key, packed)))
 			}
 			if err != nil {
 				return err

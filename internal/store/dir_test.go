@@ -20,6 +20,13 @@ func check(t *testing.T, err error) {
 	}
 }
 
+// noise does not compress.
+func noise(size int) []byte {
+	random := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
+	return random
+}
+
 func openDir(t *testing.T, dir string) (*Dir, Entries) {
 	t.Helper()
 	d, entries, err := OpenDir(dir)
@@ -49,7 +56,7 @@ func TestDirKeepsWhatWasCommitted(t *testing.T) {
 func TestDirRefusesAndKeepsWhatItCannotRead(t *testing.T) {
 	source := t.TempDir()
 	d, _ := openDir(t, source)
-	check(t, d.Commit(t.Context(), Entries{"a": bytes.Repeat([]byte("value"), 20_000)}))
+	check(t, d.Commit(t.Context(), Entries{"entry": noise(100_000)}))
 	good := read(t, source)
 	check(t, d.db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("2")) }))
 	newer := read(t, source)
@@ -66,7 +73,7 @@ func TestDirRefusesAndKeepsWhatItCannotRead(t *testing.T) {
 		"text":        {bytes.Repeat([]byte("text\n"), 9000), "damaged"},
 		"cut":         {good[:3*header], "damaged"},
 		"zeroed":      {append(good[:header:header], make([]byte, len(good)-header)...), "damaged"},
-		"one bit off": {bytes.Replace(good, []byte("value"), []byte("valud"), 1), "checksum"},
+		"one bit off": {bytes.Replace(good, []byte("entry"), []byte("entrx"), 1), "checksum"},
 	} {
 		dir := t.TempDir()
 		check(t, os.WriteFile(filepath.Join(dir, fileName), c.content, 0o600))
@@ -93,7 +100,7 @@ func TestDirKeepsItsLastCommitWhenItCannotGrow(t *testing.T) {
 	d, _ := openDir(t, dir)
 	check(t, d.Commit(t.Context(), Entries{"a": []byte("1")}))
 	d.db.MaxSize = len(read(t, dir))
-	if err := d.Commit(t.Context(), Entries{"a": nil, "b": make([]byte, 1<<20)}); err == nil || !strings.Contains(err.Error(), "intact") {
+	if err := d.Commit(t.Context(), Entries{"a": nil, "b": noise(1 << 20)}); err == nil || !strings.Contains(err.Error(), "intact") {
 		t.Errorf("got %v", err)
 	}
 	check(t, d.Close())
@@ -108,7 +115,7 @@ func TestDirDoesNotGrowWithRewrites(t *testing.T) {
 	d.db.NoSync = true
 	const entries, largest = 8, 100_000
 	for range 500 {
-		check(t, d.Commit(t.Context(), Entries{fmt.Sprint(random.IntN(entries)): make([]byte, random.IntN(largest))}))
+		check(t, d.Commit(t.Context(), Entries{fmt.Sprint(random.IntN(entries)): noise(random.IntN(largest))}))
 	}
 	if size := len(read(t, dir)); size > 6*entries*largest {
 		t.Errorf("the file has %d bytes", size)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"maps"
-	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -62,9 +61,7 @@ func (c *coordinator) liveRecords() chunks {
 func TestTopicLoadsOnlyTheCommittedSnapshot(t *testing.T) {
 	t.Parallel()
 	c := newCoordinator(t)
-	// Random bytes do not compress, so this needs several messages.
-	large := make([]byte, 3<<20)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(large)
+	large := noise(3 << 20)
 	_, zombie := c.assign()
 	check(t, zombie(Entries{"large": large, "a": []byte("1"), "b": []byte("2")}))
 	check(t, zombie(Entries{"a": []byte("3"), "b": nil}))

@@ -8,30 +8,13 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/tussle/tussle/internal/broker"
 )
 
 // ErrUnusable marks state in a topic that trying again will not make readable.
 var ErrUnusable = errors.New("the state was left as it is; to start afresh, use another consumer group")
-
-// These options are valid, and there is no stream that could fail.
-var (
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true))
-		return encoder
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(1<<30))
-		return decoder
-	})
-)
-
-func compress(value []byte) []byte { return compressor().EncodeAll(value, nil) }
 
 // parseNote returns nil for an offset that was committed without state, or reset by hand.
 func parseNote(text string) (*note, error) {
@@ -85,23 +68,30 @@ func (t *Topic) load(ctx context.Context, text string) (Entries, error) {
 type chunks map[string][]byte
 
 func (t *Topic) scan(ctx context.Context) (chunks, error) {
-	first, end, err := t.client.Bounds(ctx, t.home)
-	found, page := chunks{}, broker.Page{Next: first}
-	for err == nil && page.Next < end {
-		err = t.client.Read(ctx, t.home, page.Next, &page)
-		found.add(t.prefix, page.Records)
+	next, end, err := t.client.Bounds(ctx, t.home)
+	found := chunks{}
+	for err == nil && next < end {
+		next, _, err = found.read(ctx, t.client, t.home, next, t.prefix)
 	}
 	return found, err
 }
 
-func (c chunks) add(prefix string, records []broker.Record) {
-	for _, record := range records {
-		if key := string(record.Key); len(record.Value) == 0 {
-			delete(c, key)
-		} else if strings.HasPrefix(key, prefix) {
-			c[key] = slices.Clone(record.Value)
-		}
+// read applies one page of records whose keys have a prefix.
+func (c chunks) read(ctx context.Context, client *broker.Client, from broker.Partition, offset int64, prefix string) (next, end int64, err error) {
+	page, err := client.Read(ctx, from, offset)
+	if err != nil {
+		return 0, 0, err
 	}
+	return page.Next, page.End, page.Each(func(records []broker.Record, _ int64) error {
+		for _, record := range records {
+			if key := string(record.Key); len(record.Value) == 0 {
+				delete(c, key)
+			} else if strings.HasPrefix(key, prefix) {
+				c[key] = slices.Clone(record.Value)
+			}
+		}
+		return nil
+	})
 }
 
 func (c chunks) value(b blob) ([]byte, error) {
@@ -112,7 +102,7 @@ func (c chunks) value(b blob) ([]byte, error) {
 		}
 		packed = append(packed, c[key]...)
 	}
-	value, err := decompressor().DecodeAll(packed, []byte{})
+	value, err := decompress(packed)
 	if err != nil {
 		return nil, fmt.Errorf("record %s is damaged (%w): %w", b.ID, err, ErrUnusable)
 	}
@@ -138,12 +128,11 @@ func List(ctx context.Context, client *broker.Client, committedNote string) (map
 	if n == nil {
 		return nil, err
 	}
-	found, page := chunks{}, broker.Page{Next: n.Offset, End: n.Offset + 1}
-	for len(found) < n.Manifest.Chunks && page.Next < page.End {
-		if err := client.Read(ctx, broker.Partition{Topic: n.Topic, ID: n.Partition}, page.Next, &page); err != nil {
+	found, home := chunks{}, broker.Partition{Topic: n.Topic, ID: n.Partition}
+	for next, end := n.Offset, n.Offset+1; len(found) < n.Manifest.Chunks && next < end; {
+		if next, end, err = found.read(ctx, client, home, next, n.Manifest.ID+"/"); err != nil {
 			return nil, err
 		}
-		found.add(n.Manifest.ID+"/", page.Records)
 	}
 	m, err := found.manifest(n.Manifest)
 	written := make(map[string]time.Time, len(m))

@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	// maxQueued is how many ticks a lane may have waiting before its reader is made to wait too.
-	maxQueued = 4096
+	// A lane's reader is made to wait once it has this many ticks waiting, or of them this many
+	// facts, which are far larger.
+	maxQueued, maxQueuedFacts = 4096, 256
 	// linger gives events that were written together, to several partitions, time to all arrive.
 	linger = 200 * time.Millisecond
 	// stalledAfter is how long a lane with a backlog may hold up the others without making progress.
@@ -19,6 +20,7 @@ const (
 // parcel is a digested batch.
 type parcel struct {
 	ticks      []tick
+	facts      int
 	earliest   time.Time
 	checkpoint []byte
 	durable    func()
@@ -26,10 +28,10 @@ type parcel struct {
 }
 
 type lane struct {
-	name   string
-	queue  []*parcel
-	queued int
-	lag    int64
+	name          string
+	queue         []*parcel
+	queued, facts int
+	lag           int64
 	// reach is the time up to which the lane has delivered; moved, when it last made progress.
 	reach, moved time.Time
 	checkpoint   []byte
@@ -50,7 +52,7 @@ func (m *merge) lane(name string) *lane {
 	return m.lanes[name]
 }
 
-func (l *lane) full() bool { return l.queued >= maxQueued }
+func (l *lane) full() bool { return l.queued >= maxQueued || l.facts >= maxQueuedFacts }
 
 // behind reports whether the lane is working through a backlog.
 func (l *lane) behind(now time.Time) bool {
@@ -78,6 +80,11 @@ func (m *merge) add(l *lane, p *parcel, lag int64, now time.Time) (begins bool) 
 	l.queue, l.queued, l.lag = append(l.queue, p), l.queued+len(p.ticks), lag
 	if len(p.ticks) == 0 {
 		return false
+	}
+	for _, t := range p.ticks {
+		if t.fact != nil {
+			p.facts, l.facts = p.facts+1, l.facts+1
+		}
 	}
 	p.earliest, l.reach = earliest(p.ticks), earliest(p.ticks[max(0, len(p.ticks)-reachTicks):])
 	if !m.since.IsZero() {
@@ -158,6 +165,6 @@ func (l *lane) release(due int, now time.Time, take func(*lane, []tick), finish 
 			return
 		}
 		finish(l, p)
-		l.queue[0], l.queue = nil, l.queue[1:]
+		l.queue[0], l.queue, l.facts = nil, l.queue[1:], l.facts-p.facts
 	}
 }

@@ -82,7 +82,7 @@ func silentStream(c *cluster, neverHeard bool, now time.Time) *detect.Finding {
 	since := c.heard.UTC().Truncate(time.Millisecond)
 	id := sha256.Sum256(fmt.Appendf(nil, "%q %s %d", c.name, detect.SilentStream, since.UnixMilli()))
 	f := &detect.Finding{
-		ID: fmt.Sprintf("%x", id[:8]), Kind: detect.SilentStream, Severity: detect.Warning,
+		ID: fmt.Sprintf("%x", id[:10]), Kind: detect.SilentStream, Severity: detect.Warning,
 		Status: detect.Firing, Basis: detect.Metadata, Cluster: c.name,
 		Summary:   "audit events have stopped arriving from cluster " + c.name,
 		FirstSeen: since, DetectedAt: now.UTC(), LastSeen: now.UTC(),
