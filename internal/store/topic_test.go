@@ -2,8 +2,10 @@ package store
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"maps"
+	"os"
 	"strings"
 	"testing"
 
@@ -126,5 +128,25 @@ func TestTopicRefusesWhatItCannotRead(t *testing.T) {
 
 	if _, err := PrepareTopic(t.Context(), c.client, brokertest.Topic, 1); err == nil || !strings.Contains(err.Error(), "cleanup.policy=delete") {
 		t.Errorf("a topic with retention: %v", err)
+	}
+}
+
+// The fixture stands for users' topics, so it is never made again.
+func TestTopicOfFormat1StillOpens(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile("testdata/topic-1.json")
+	check(t, err)
+	var fixture struct {
+		Note    string
+		Records chunks
+	}
+	check(t, json.Unmarshal(text, &fixture))
+	c := newCoordinator(t)
+	for key, value := range fixture.Records {
+		c.Produce(&kgo.Record{Topic: home.Topic, Key: []byte(key), Value: value})
+	}
+	c.claim.Partition.Topic, c.claim.Note = "audit", fixture.Note
+	if loaded, _ := c.assign(); !maps.EqualFunc(loaded, Entries{"a": []byte("3"), "b": []byte("2")}, bytes.Equal) {
+		t.Errorf("loaded %q", loaded)
 	}
 }

@@ -33,7 +33,7 @@ type shard struct {
 	mode
 	// save is nil where the state lives in memory only.
 	save    func(context.Context, store.Entries) error
-	decoder *ingest.Decoder
+	reducer *reducer
 	box     *outbox.Outbox
 	started time.Time
 	// swept is when the loop last came round, in Unix seconds.
@@ -68,7 +68,7 @@ func (w *Watcher) newShard(m mode) *shard {
 
 // run works until ctx ends or all the streams have. Then, if mayDrain, it waits for the sinks.
 func (s *shard) run(ctx context.Context, streams []ingest.Stream, mayDrain func() bool) error {
-	s.decoder = ingest.NewDecoder(ingest.Options{Needles: s.digester.Needles(), Cluster: s.Cluster, Scopes: s.scopes})
+	s.reducer = newReducer(s.digester, s.Cluster, s.scopes)
 	readCtx, stopReading := context.WithCancel(ctx)
 	defer stopReading()
 	readers, readCtx := errgroup.WithContext(readCtx)

@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,6 +27,17 @@ func TestOnlyAClustersOwnEventsResolveItsFight(t *testing.T) {
 
 		r.deliver(batchOf("east", leases(fightEnds, time.Minute, 60)...))
 		r.after(0, "east oscillation resolved")
+	})
+}
+
+func TestAStrayHidesNoOtherTimeInItsMessage(t *testing.T) {
+	lines := slices.Concat(capture(t, "selector-fight"), leases(fightEnds.AddDate(70, 0, 0), 0, 1), leases(fightEnds, time.Minute, 60))
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t).start()
+		r.deliver(batchOf("east", bytes.Join(lines, []byte("\n"))))
+		if sent := r.after(time.Minute, "east oscillation firing", "east oscillation resolved"); len(sent[0].Finding.Writers) != 2 {
+			t.Errorf("fired as %+v", sent[0].Finding)
+		}
 	})
 }
 
