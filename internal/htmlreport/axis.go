@@ -37,7 +37,7 @@ func (a axis) percent(at time.Time) float64 {
 func (a axis) ticks(zone *time.Location) []tick {
 	const most, day, edge = 5, 24 * time.Hour, 6
 	span := a.end().Sub(a.start)
-	step := (span/most/day + 1) * day
+	step := (span / most).Truncate(day) + day
 	for _, round := range []time.Duration{
 		time.Second, 2 * time.Second, 5 * time.Second, 10 * time.Second, 15 * time.Second, 30 * time.Second,
 		time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 15 * time.Minute, 30 * time.Minute,

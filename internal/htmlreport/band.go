@@ -69,7 +69,10 @@ func (b *band) follow(a axis, steps []*timeline.Step, values palette, end time.T
 		default:
 			continue
 		}
-		b.hold(a, since, s.Time, current)
+		// What the field held before the incident matters only if it is one of the contested values.
+		if s.Time.After(b.began) || current != otherValue {
+			b.hold(a, since, s.Time, current)
+		}
 		since, current = s.Time, next
 	}
 	b.hold(a, since, end, current)

@@ -67,9 +67,10 @@ func (c *chart) draw(a axis, zone *time.Location) {
 			used[mark.Ink] = true
 		}
 	}
+	split := false
 	for _, b := range c.Bands {
 		for _, mark := range b.Bars {
-			used[mark.Ink] = true
+			used[mark.Ink], split = true, split || mark.Height < bandHeight
 		}
 	}
 	for i := range inks {
@@ -80,6 +81,9 @@ func (c *chart) draw(a axis, zone *time.Location) {
 	c.Caption = "Times in " + a.start.In(zone).Format("MST") + "."
 	if tallest > 1 {
 		c.Caption += " Each bar covers " + terminal.Period(a.slice) + "; the tallest is " + terminal.Count(tallest, "request") + "."
+	}
+	if split {
+		c.Caption += " Where the live value changed within a bar's time, each value gets its share of the height."
 	}
 }
 

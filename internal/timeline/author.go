@@ -12,6 +12,9 @@ type Author struct {
 	detect.Writer
 	// Label is a short name that tells it from the configuration's other authors.
 	Label string `json:"label"`
+	// soleManager says that its user has no other manager here, so that the user alone identifies it.
+	// That matters where managers are guessed from managedFields, and a finding saw fewer writes to guess from.
+	soleManager bool
 }
 
 // Name is the label, or says that there is nobody to name.
@@ -26,7 +29,7 @@ func (a *Author) Name() string {
 func (a *Author) IsParty(f *detect.Finding) bool {
 	return a != nil && slices.ContainsFunc(f.Writers, func(party detect.Party) bool {
 		mine, theirs := cmp.Or(a.Pod, a.Address), cmp.Or(party.Pod, party.Address)
-		return party.User == a.User && party.Manager == a.Manager && (mine == "" || theirs == "" || mine == theirs)
+		return party.User == a.User && (a.soleManager || party.Manager == a.Manager) && (mine == "" || theirs == "" || mine == theirs)
 	})
 }
 
@@ -49,7 +52,14 @@ func (h *History) nameAuthors() {
 		}
 		s.Author = authors[who]
 	}
+	managers := map[string][]string{}
+	for who := range authors {
+		if !slices.Contains(managers[who.User], who.Manager) {
+			managers[who.User] = append(managers[who.User], who.Manager)
+		}
+	}
 	for who, author := range authors {
+		author.soleManager = len(managers[who.User]) == 1
 		author.Label = who.Label(namesakes[who.Label(nil)])
 	}
 }

@@ -94,7 +94,7 @@ func newEntry(group []*Step) Entry {
 		return Entry{Type: UnattributedEntry, Time: s.Time, Changes: s.Fields, step: s}
 	}
 	e := Entry{
-		Type: WriteEntry, Time: s.Time, Writer: &Author{s.Writer, s.Author.Label}, Verb: s.Verb, Code: s.Code,
+		Type: WriteEntry, Time: s.Time, Writer: &Author{Writer: s.Writer, Label: s.Author.Label}, Verb: s.Verb, Code: s.Code,
 		Outcome: s.Outcome, Refusal: s.Refusal(), AuditID: s.AuditID, Changes: s.Fields, step: s,
 	}
 	for _, f := range s.SetOff {

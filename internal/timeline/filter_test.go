@@ -1,0 +1,62 @@
+package timeline
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/tussle/tussle/internal/analysis"
+	"github.com/tussle/tussle/internal/timeline/timelinetest"
+)
+
+func TestFilters(t *testing.T) {
+	c := timelinetest.New()
+	c.Create("helm")
+	c.Patch("admin", timelinetest.Note("x"))
+	c.Patch("operator", timelinetest.Timeout(3, 1))
+	second := timelinetest.Start.Add(2 * time.Second)
+	for want, filter := range map[string]Filter{
+		"[operator changed]":               {Writer: "OPER"},
+		"[admin changed]":                  {Field: "Annotations"},
+		"[]":                               {Field: "a.example.com"},
+		"[admin changed operator changed]": {Window: analysis.Window{Since: second}},
+		"[helm changed admin changed]":     {Window: analysis.Window{Until: second}},
+	} {
+		if got := fmt.Sprint(outline(c, filter)); got != want {
+			t.Errorf("%+v shows %s, want %s", filter, got, want)
+		}
+	}
+}
+
+func TestSelect(t *testing.T) {
+	c := timelinetest.New()
+	c.Create("helm")
+	c.Resource = "validatingwebhookconfigurations"
+	c.Create("helm")
+	c.Object.Name = "cert-manager-webhook"
+	c.Create("helm")
+	histories := historiesOf(c.Log())
+	for filter, want := range map[Filter]string{
+		{Object: "widget"}:            "mutating/widget validating/widget ",
+		{Object: "validating/widget"}: "validating/widget ",
+		{Object: "mutatingwebhookconfiguration.admissionregistration.k8s.io/widget"}: "mutating/widget ",
+		{Object: "wigdet"}: `the log has no write to a configuration named "wigdet"; the nearest: widget, cert-manager-webhook`,
+		{Object: "cert"}:   `the log has no write to a configuration named "cert"; the nearest: cert-manager-webhook, widget`,
+		{Cluster: "prod"}:  `the log has no cluster named "prod"; the nearest: default`,
+		{Writer: "argo"}:   `the log has no writer named "argo"; the nearest: helm`,
+	} {
+		got := ""
+		selected, err := filter.Select(histories, []string{"default"})
+		for _, h := range selected {
+			got += h.Sort() + "/" + h.Object.Name + " "
+		}
+		if err != nil {
+			got = err.Error()
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%+v: %s", filter, diff)
+		}
+	}
+}
