@@ -22,7 +22,7 @@ func (d *Detector) watchAnswers(h *history, i int) {
 		}
 		start := later(e.at.Add(-rule.Window), d.spentUntil(about).Add(time.Nanosecond))
 		habit := habitOf(e.who, rival, h.since(start, i), rule.AnswerWithin)
-		if len(habit.answers) < rule.Answers || float64(len(habit.answers)) < rule.AnswerShare*float64(habit.turns) {
+		if !habit.reaches(rule.Answers, rule.AnswerShare) {
 			continue
 		}
 		if open != nil {
@@ -37,13 +37,15 @@ func (d *Detector) watchAnswers(h *history, i int) {
 	}
 }
 
-// edits reports whether a write may have changed a field. Creates and deletes
-// are left to the rule on existence, which needs no bodies.
-func (e *entry) edits() bool { return e.mayChange() && !e.write.creates() && !e.write.deletes() }
+// edits reports whether a write may have changed a field. Creates and deletes, unless
+// they replace the object, are left to the rule on existence, which needs no bodies.
+func (e *entry) edits() bool {
+	return e.replaces || e.mayChange() && !e.write.creates() && !e.write.deletes() && !e.resyncs
+}
 
 // isOpaque reports whether a lack of bodies hides what a write did. After a gap it is a
 // missing write that does, and that one's writer may be the true rival.
-func (e *entry) isOpaque() bool { return e.outcome == Accepted && !e.gap }
+func (e *entry) isOpaque() bool { return e.outcome == Accepted && !e.gap || e.unread }
 
 // provokers returns who has written since the last entry's writer last did, where bodies do not tell the story.
 func provokers(recent []*entry) []*actor {
@@ -55,7 +57,7 @@ func provokers(recent []*entry) []*actor {
 		case sameReplica(other.who, e.who):
 			return found
 		case !other.isOpaque() && !e.isOpaque():
-		case len(found) < 4 && !slices.ContainsFunc(found, func(who *actor) bool { return sameReplica(who, other.who) }):
+		case len(found) < maxSuspects && !slices.ContainsFunc(found, func(who *actor) bool { return sameReplica(who, other.who) }):
 			found = append(found, other.who)
 		}
 	}

@@ -32,7 +32,7 @@ func (d *Detector) noteChange(h *history, e *entry) {
 		return
 	}
 	for _, about := range []subject{fightOver(h.object), {Kind: HotLoop, Object: h.object, Name: e.who.writerName()}} {
-		if open := d.current(about, e.at); open != nil && open.repeatedBy(e) {
+		if open := d.openAt(about, e.at); open != nil && open.repeatedBy(e) {
 			if open.Repeats++; open.Repeats == 1 {
 				open.RepeatsSince = e.at
 			}

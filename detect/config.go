@@ -86,6 +86,7 @@ type storedObject struct {
 	name, uid     string
 	version       uint64
 	generation    int64
+	terminating   bool
 	managedFields gjson.Result
 }
 
@@ -127,6 +128,8 @@ func (c *partCache) readMetadata(metadata gjson.Result, stored *storedObject) {
 			stored.version = parseVersion(member.String())
 		case "generation":
 			stored.generation = member.Int()
+		case "deletionTimestamp":
+			stored.terminating = member.Str != ""
 		case "managedFields":
 			stored.managedFields = member
 		default:

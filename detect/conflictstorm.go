@@ -84,7 +84,7 @@ func (d *Detector) stormCause(h *history, s *episode, at time.Time) string {
 		candidates = append(candidates, writer.subject(h.object))
 	}
 	for _, about := range candidates {
-		if cause := d.current(about, at); cause != nil && cause.explains(s.Storm) {
+		if cause := d.openAt(about, at); cause != nil && cause.explains(s.Storm) {
 			return cause.ID
 		}
 	}

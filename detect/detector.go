@@ -19,7 +19,10 @@ type Detector struct {
 
 	histories *simplelru.LRU[Object, *history]
 	// entries is the length of all histories' logs together.
-	entries  int
+	entries int
+	// batch numbers the calls of Observe, and rewound has the histories that wait to be replayed.
+	batch    int
+	rewound  []*history
 	episodes *simplelru.LRU[subject, *episode]
 	// nextDue is no later than any episode's Due. Zero means that none is due.
 	nextDue time.Time
@@ -64,8 +67,7 @@ func New(cluster string, rules Rules) *Detector {
 // Observe takes facts in any order and with any repeats. Facts that arrive in a later call than
 // newer ones are folded into the history and the open findings. It does not move the clock.
 func (d *Detector) Observe(facts []*Fact) {
-	// However many late writes a batch holds, each history is replayed once.
-	var unsettled []*history
+	d.batch++
 	for _, fact := range arrange(facts) {
 		d.plantSeeds(fact.at)
 		switch {
@@ -76,22 +78,14 @@ func (d *Detector) Observe(facts []*Fact) {
 		case fact.write.object.Name == "":
 			d.unseen.noteNameless(fact.write)
 		default:
-			h := d.historyOf(fact.write.object)
-			if d.observeWrite(h, fact) == late && !slices.Contains(unsettled, h) {
-				unsettled = append(unsettled, h)
-			}
+			d.observeWrite(d.historyOf(fact.write.object), fact)
 		}
 	}
-	for _, h := range unsettled {
-		if d.histories.Contains(h.object) {
-			d.analyse(h)
-		}
-	}
+	d.catchUp()
 }
 
-func (d *Detector) observeWrite(h *history, fact *Fact) placement {
-	placed := h.insert(fact)
-	switch placed {
+func (d *Detector) observeWrite(h *history, fact *Fact) {
+	switch placed := h.insert(fact, d.batch); placed {
 	case duplicate:
 	case tooLate:
 		d.unseen.TooLate++
@@ -100,19 +94,36 @@ func (d *Detector) observeWrite(h *history, fact *Fact) placement {
 		d.unseen.noteWrite(fact.write)
 		if placed == inOrder || len(h.log) > 2*maxLog {
 			d.analyse(h)
+		} else {
+			d.rewound = appendNew(d.rewound, h)
 		}
 	}
-	return placed
+}
+
+// catchUp replays the histories that late writes have rewound: once, however many there were.
+func (d *Detector) catchUp() {
+	for _, h := range d.rewound {
+		if kept, _ := d.histories.Peek(h.object); kept == h && h.analysed < len(h.log) {
+			d.analyse(h)
+		}
+	}
+	d.rewound = nil
 }
 
 // analyse runs every rule over the entries of a history that they have not seen since it was last rewound.
 func (d *Detector) analyse(h *history) {
 	var latest *entry
+	// A write with a false time stays last in the log. Judging it again at each replay would end what is open.
+	horizon := h.newestUnseen().Add(d.rules.Resolve.Min)
 	for i := h.analysed; i < len(h.log); i++ {
 		e := h.log[i]
 		wasKnown := h.lineage.live() != nil
 		provenNoOps := h.lineage.apply(e)
 		d.unseen.noteGap(e)
+		if e.at.After(horizon) {
+			h.holds.absorb(e, &d.rules.Oscillation)
+			continue
+		}
 		d.watchFields(h, i)
 		d.watchAnswers(h, i)
 		d.tallyFight(h, i)

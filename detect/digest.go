@@ -178,7 +178,7 @@ func (r *request) readResult(fact *Fact) {
 		}
 		return
 	}
-	w.result, w.version, w.generation = stored.config, stored.version, stored.generation
+	w.result, w.version, w.generation, w.terminating = stored.config, stored.version, stored.generation, stored.terminating
 	w.uid, w.object.Name = cmp.Or(stored.uid, w.uid), cmp.Or(w.object.Name, stored.name)
 	if r.RequestURI == "" {
 		w.managerHint = managerFromFields(stored.managedFields, fact.who, fact.at)

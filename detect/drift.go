@@ -28,6 +28,7 @@ type liveSetting struct {
 }
 
 func (d *Detector) observeDeclaration(fact *Fact) {
+	d.catchUp()
 	next := fact.declaration
 	previous, known := d.declarations.Get(next.Key)
 	if known && previous.Cause.Key != 0 && !fact.at.After(previous.Cause.At) {

@@ -41,6 +41,8 @@ type write struct {
 	// tookNothing says that managedFields shows this patch to have set no field.
 	tookNothing bool
 	refusal     *refusal
+	// terminating says that the object is deleted and waits for its finalizers.
+	terminating bool
 	// cut says that the platform dropped the bodies.
 	cut bool
 }

@@ -69,8 +69,13 @@ func (r *request) addCall(webhook string, open bool) *failedCall {
 		call.namespace = intern(ref.Namespace)
 	}
 	for _, key := range slices.Sorted(maps.Keys(r.Annotations)) {
-		if strings.HasPrefix(key, mutationPrefix) && gjson.Get(r.Annotations[key], "webhook").Str == webhook {
-			call.object = Object{Kind: mutatingKind, Name: intern(gjson.Get(r.Annotations[key], "configuration").Str)}
+		switch called := gjson.Parse(r.Annotations[key]); {
+		case !strings.HasPrefix(key, mutationPrefix) || called.Get("webhook").Str != webhook:
+		case called.Get("mutated").Bool():
+			// That call succeeded, so the one that failed was to a validating webhook of the same name.
+			call.object = Object{Kind: validatingKind}
+		default:
+			call.object = Object{Kind: mutatingKind, Name: intern(called.Get("configuration").Str)}
 		}
 	}
 	topic := "rejected "

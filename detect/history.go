@@ -22,6 +22,8 @@ type history struct {
 	holds   holdTable
 	// analysed is how many entries the lineage and the holds cover.
 	analysed int
+	// lastBatch is the batch that the log's last entry came in.
+	lastBatch int
 }
 
 // origin is what is left of the writes that fell out of the log.
@@ -51,19 +53,36 @@ const (
 	tooLate
 )
 
-func (h *history) insert(fact *Fact) placement {
-	if !fact.at.After(h.horizon) {
-		return tooLate
-	}
+// insert places a write. Those of one batch come arranged, so once one is last, the rest follow it.
+func (h *history) insert(fact *Fact, batch int) placement {
 	at := len(h.log)
-	for at > 0 && precedes(fact, h.log[at-1].Fact) {
-		at--
+	if h.lastBatch != batch {
+		if !fact.at.After(h.horizon) {
+			return tooLate
+		}
+		at = h.placeOf(fact)
 	}
 	if h.has(fact, at) {
 		return duplicate
 	}
+	if h.log = slices.Insert(h.log, at, &entry{Fact: fact}); at == len(h.log)-1 {
+		h.lastBatch = batch
+		return inOrder
+	}
+	if at < h.analysed {
+		h.rewind()
+	}
+	return late
+}
+
+func (h *history) placeOf(fact *Fact) int {
+	at := len(h.log)
+	for at > 0 && precedes(fact, h.log[at-1].Fact) {
+		at--
+	}
 	// A write that shows no version stays in its place by time, and may hide a later version behind it.
-	for i := at - 1; i >= 0 && fact.write.version != 0 && at-i < 8; i-- {
+	const reach = 8
+	for i := at - 1; i >= 0 && fact.write.version != 0 && at-i < reach; i-- {
 		if other := h.log[i]; other.write.version != 0 {
 			if !precedes(fact, other.Fact) {
 				break
@@ -71,14 +90,18 @@ func (h *history) insert(fact *Fact) placement {
 			at = i
 		}
 	}
-	h.log = slices.Insert(h.log, at, &entry{Fact: fact})
-	if at < h.analysed {
-		h.rewind()
+	return at
+}
+
+// newestUnseen returns the latest time among the entries that no rule has seen.
+func (h *history) newestUnseen() time.Time {
+	var newest time.Time
+	for _, e := range h.log[h.analysed:] {
+		if e.marks&seen == 0 {
+			newest = later(newest, e.at)
+		}
 	}
-	if h.analysed < len(h.log)-1 {
-		return late
-	}
-	return inOrder
+	return newest
 }
 
 // has looks for another copy of a fact around the place where it belongs.

@@ -55,8 +55,11 @@ func (d *Detector) watchLoop(h *history, i, provenNoOps int) {
 	run := h.streakOf(e.who)
 	run.add(e, effect, rule)
 	about := run.subject(h.object)
+	if !run.isHot(rule) || d.hasRival(h, i) {
+		return
+	}
 	open := d.current(about, e.at)
-	if !run.isHot(rule) || !e.at.After(d.spentUntil(about)) || d.hasRival(h, i) {
+	if !e.at.After(d.spentUntil(about)) {
 		return
 	}
 	if open == nil {
@@ -146,23 +149,29 @@ func (s *streak) isHot(rule *LoopRule) bool {
 // hasRival reports whether someone else may be why the writer of entry i keeps writing.
 func (d *Detector) hasRival(h *history, i int) bool {
 	e := h.log[i]
-	if fight := d.current(fightOver(h.object), e.at); fight != nil && fight.isParty(e.who) {
+	if fight := d.openAt(fightOver(h.object), e.at); fight != nil && fight.isParty(e.who) {
 		return true
 	}
 	if len(h.streaks) == 1 {
 		return false
 	}
-	// A rival's changes come about as often as the writer's own, whatever else the writer sends.
-	var own, others int
-	for _, other := range h.since(e.at.Add(-d.rules.HotLoop.Window), i) {
+	// A fight need not be proved yet: one change to the same field, or two rounds of answers, will do.
+	recent, rule := h.since(e.at.Add(-d.rules.HotLoop.Window), i), &d.rules.Oscillation
+	var tried []*actor
+	for _, other := range slices.Backward(recent) {
 		switch {
-		case sameWriter(other.who, e.who):
-			own++
-		case other.mayChange() && (other.outcome == Accepted || h.holds.sharesField(other, e.who)):
-			others++
+		case !other.mayChange() || sameWriter(other.who, e.who):
+		case h.holds.sharesField(other, e.who):
+			return true
+		case len(tried) < maxSuspects && !slices.ContainsFunc(tried, func(who *actor) bool { return sameWriter(who, other.who) }):
+			tried = append(tried, other.who)
+			if habitOf(e.who, other.who, recent, rule.AnswerWithin).reaches(2, rule.AnswerShare) ||
+				habitOf(other.who, e.who, recent, rule.AnswerWithin).reaches(2, rule.AnswerShare) {
+				return true
+			}
 		}
 	}
-	return others >= 2 && 3*others >= own
+	return false
 }
 
 // sharesField reports whether a write changed a field that the given writer has changed too.

@@ -14,6 +14,15 @@ func (d *Detector) current(about subject, at time.Time) *episode {
 	return nil
 }
 
+// openAt is current for a write that is no evidence of the subject. It ends nothing,
+// so a bystander's false timestamp cannot.
+func (d *Detector) openAt(about subject, at time.Time) *episode {
+	if e, open := d.episodes.Peek(about); open && at.Before(e.Due) {
+		return e
+	}
+	return nil
+}
+
 // settle does what has become due by now, and reports whether the episode is still open.
 func (d *Detector) settle(e *episode, now time.Time) bool {
 	switch {

@@ -57,7 +57,7 @@ func TestLife(t *testing.T) {
 		{"and speaks up if none comes", brewing().wait(11 * time.Second),
 			[]string{"fired warning conflict-storm, explained", "escalated warning conflict-storm"}},
 		{"a storm that outlives its cause speaks up", storm(newWorld().fight(9, time.Second), 700),
-			[]string{"fired critical oscillation", "fired warning conflict-storm, explained", "resolved critical oscillation", "escalated warning conflict-storm"}},
+			[]string{"fired critical oscillation", "fired warning conflict-storm, explained", "escalated warning conflict-storm", "resolved critical oscillation"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			updates, _ := test.w.watch()
@@ -81,6 +81,20 @@ func TestAStormExplainedBeforeItIsCollectedNotifiesNobody(t *testing.T) {
 	w.rounds(10, time.Second, func(int) { w.conflict(operator, stale) }).fight(9, time.Second)
 	if storm := w.scanWith(detect.DefaultRules()).Updates()[0]; storm.Finding.Kind != detect.ConflictStorm || !storm.Explained {
 		t.Errorf("first update = %+v", storm)
+	}
+}
+
+func TestAFalseTimestampDoesNotRestartAFight(t *testing.T) {
+	w := newWorld().fight(30, time.Second)
+	w.patch(admin, annotate("x"))
+	w.skew(1, 30*time.Minute).fight(30, time.Second)
+	rules := detect.DefaultRules()
+	d := detect.New("test", rules)
+	for _, fact := range digest(rules, w.events) {
+		d.Observe([]*detect.Fact{fact})
+	}
+	if updates := d.Updates(); len(updates) != 1 || updates[0].Finding.Counts.Reverts != 119 {
+		t.Errorf("updates = %+v, want one fight of 119 take-backs", updates)
 	}
 }
 

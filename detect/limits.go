@@ -24,7 +24,9 @@ const (
 	maxOldEntries    = 32
 	maxTrackedFields = 2048
 	maxCallKeys      = 4096
-	maxStreaks       = 16
+	// maxSuspects bounds the other writers that one write is tested against.
+	maxSuspects = 4
+	maxStreaks  = 16
 )
 
 // The sizes of one finding's lists.

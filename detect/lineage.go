@@ -27,7 +27,7 @@ const replaceWithin = 5 * time.Second
 // entry is a write in its place in an object's history.
 type entry struct {
 	*Fact
-	// The next four follow from the entries before this one.
+	// All but the marks follow from the entries before this one.
 	outcome Outcome
 	// own holds the changes that this write made.
 	own []delta
@@ -35,6 +35,10 @@ type entry struct {
 	found []delta
 	// gap says that versions prove a write to be missing from the log just before this one.
 	gap bool
+	// replaces marks a create just after its own program's delete, and unread that no bodies show what that changed.
+	replaces, unread bool
+	// resyncs marks a PUT on the very version that its writer's last PUT left unchanged. Nothing can prove it idle, but it answers nobody.
+	resyncs bool
 
 	marks mark
 }
@@ -57,6 +61,14 @@ func (e *entry) claim(m mark) bool {
 	return unset
 }
 
+// managerHint is the write's, if it set a field. Otherwise the fresh entry in managedFields is someone else's.
+func (e *entry) managerHint() string {
+	if !slices.ContainsFunc(e.own, delta.sets) {
+		return ""
+	}
+	return e.write.managerHint
+}
+
 // mayChange reports whether the write changed the object or may have.
 func (e *entry) mayChange() bool { return e.outcome == Changed || e.outcome == Accepted }
 
@@ -65,6 +77,8 @@ type lineage struct {
 	// last is the latest write that showed the whole object, and unsure the successful writes since.
 	last   *Fact
 	unsure []*entry
+	// submitted is last's entry where only the request showed the object, so that its version is unknown.
+	submitted *entry
 	// lost says that still earlier writes since last are no longer in unsure.
 	lost bool
 	// deletion is the write that deleted the object, while it does not exist.
@@ -81,7 +95,7 @@ func (l *lineage) live() *config {
 
 // apply classifies the next write. It may also prove earlier ones to have been no-ops, and returns how many.
 func (l *lineage) apply(e *entry) (provenNoOps int) {
-	e.own, e.found, e.gap = nil, nil, false
+	*e = entry{Fact: e.Fact, marks: e.marks}
 	switch w := e.write; {
 	case w.code == statusConflict:
 		e.outcome = Conflict
@@ -91,10 +105,17 @@ func (l *lineage) apply(e *entry) (provenNoOps int) {
 		l.delete(e)
 	case w.creates():
 		l.create(e)
-	case l.deletion != nil && l.last != nil && w.uid != "" && w.uid == l.last.write.uid:
+	case l.deletion != nil && w.terminating:
 		// Finalizers keep a deleted object writable for a while.
 		e.outcome = Accepted
 	default:
+		if l.deletion != nil && l.last != nil && w.uid != "" && w.uid == l.last.write.uid {
+			// The delete was of the object before this one, and was logged after its successor's create.
+			l.deletion = nil
+		}
+		if n := len(l.unsure); n > 0 && w.base != 0 {
+			e.resyncs = l.unsure[n-1].write.base == w.base && sameWriter(l.unsure[n-1].who, e.who)
+		}
 		provenNoOps = l.proveNoOps(w.base)
 		l.update(e)
 	}
@@ -112,11 +133,12 @@ func (l *lineage) delete(e *entry) {
 
 func (l *lineage) create(e *entry) {
 	e.outcome, e.own = Changed, []delta{{fieldID{Name: existence}, absent, present}}
-	deletion := l.deletion
+	e.replaces = l.deletion != nil && sameProgram(l.deletion.who, e.who) && e.at.Sub(l.deletion.at) <= replaceWithin
 	l.deletion = nil
-	if before := l.live(); before != nil && e.write.result != nil && deletion != nil &&
-		sameProgram(deletion.who, e.who) && e.at.Sub(deletion.at) <= replaceWithin {
+	if before := l.live(); e.replaces && before != nil && e.write.result != nil {
 		e.own = append(e.own, diff(before, e.write.result)...)
+	} else {
+		e.unread = e.replaces
 	}
 	*l = lineage{}
 	if e.write.result != nil {
@@ -132,6 +154,11 @@ func (l *lineage) proveNoOps(base uint64) int {
 	from := len(l.unsure)
 	if l.last != nil && l.last.write.version == base {
 		from, l.lost = 0, false
+	} else if put := l.submitted; put != nil && put.write.base == base {
+		from, l.lost = 0, false
+		if put.outcome == Accepted {
+			put.outcome = NoOp
+		}
 	}
 	for i := from - 1; i >= 0; i-- {
 		if earlier := l.unsure[i].write.base; earlier == base {
@@ -181,6 +208,9 @@ func (l *lineage) update(e *entry) {
 		}
 	}
 	*l = lineage{last: e.Fact}
+	if w.version == 0 {
+		l.submitted = e
+	}
 }
 
 // follows reports whether no other change lies between two writes, as far as their versions can tell.

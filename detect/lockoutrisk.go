@@ -56,11 +56,14 @@ func (d *Detector) reviewRisk(h *history, cause evidence) {
 	case len(risky) > 0:
 		e.Risk.Webhooks, e.Due = risky, time.Time{}
 	case e == nil:
-	case doubtful || d.current(fightOver(h.object), cause.At) != nil:
+	case doubtful || d.openAt(fightOver(h.object), cause.At) != nil:
 		// A fix that cannot be verified, or that a rival may undo, has to last a while.
 		if e.Due.IsZero() {
 			d.schedule(e, cause.At.Add(d.rules.Resolve.Min))
 		}
+	case h.deleted():
+		// It may be about to be created again.
+		d.schedule(e, cause.At.Add(min(time.Minute, d.rules.Resolve.Min)))
 	default:
 		d.end(e, cause.At)
 	}

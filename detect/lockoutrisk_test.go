@@ -77,8 +77,12 @@ func TestLockoutRiskInALog(t *testing.T) {
 		{"resolves when deleted", func() *world {
 			w := newWorld(intercepting("nodes"))
 			w.delete(admin)
-			return w
+			return w.wait(time.Minute)
 		}, []string{risk}, []string{"Status:resolved"}},
+		{"lasts through a replace", func() *world {
+			w := newWorld(intercepting("nodes"))
+			return w.rounds(8, time.Minute, func(int) { w.delete(deployer); w.create(deployer, intercepting("nodes")) })
+		}, []string{risk}, []string{"Status:firing"}},
 		{"does not flap with a fight", func() *world { return newWorld(intercepting("pods")).fight(50, time.Second) }, []string{criticalFight, risk}, nil},
 	})
 }

@@ -143,7 +143,7 @@ func (d *Detector) rateFight(e *episode) {
 // tallyFight counts the writes made during a fight, from the start of its first turn to the end of its latest.
 func (d *Detector) tallyFight(h *history, i int) {
 	at, turn := h.log[i].at, d.rules.Oscillation.AnswerWithin
-	e := d.current(fightOver(h.object), at)
+	e := d.openAt(fightOver(h.object), at)
 	if e == nil || at.Sub(e.Last) > turn {
 		return
 	}

@@ -33,9 +33,6 @@ type outage struct {
 	TriggerField *Field `json:"triggerField,omitempty"`
 }
 
-// triggerWithin is how long before the first failure a write may be to be named beside it.
-const triggerWithin = 10 * time.Minute
-
 func (d *Detector) observeCall(fact *Fact) {
 	if d.callKeys.Contains(fact.key) {
 		return
@@ -117,92 +114,4 @@ func (o *outage) noteMinute(minute int64) {
 
 func (o *outage) isCritical() bool {
 	return o.Nodes || o.Steady && (o.Leases || o.System || o.OwnNamespace)
-}
-
-// investigate looks for the failing webhook's configuration, and in its history for a cause.
-func (d *Detector) investigate(e *episode) {
-	o, webhook := e.Outage, e.Subject.Name
-	if o.Object.Name == "" {
-		var holders []Object
-		for _, h := range d.histories.Values() {
-			if known := h.lastKnown(); known != nil && !h.deleted() && findPart(known.webhooks, webhook) != nil &&
-				(o.Object.Kind == "" || o.Object.Kind == h.object.Kind) {
-				holders = append(holders, h.object)
-			}
-		}
-		if len(holders) != 1 {
-			return
-		}
-		o.Object = holders[0]
-	}
-	h, known := d.histories.Peek(o.Object)
-	if !known {
-		return
-	}
-	if state := h.lastKnown(); state != nil {
-		o.Backend = cmp.Or(o.Backend, findPart(state.webhooks, webhook).backend())
-	}
-	if fight := d.current(fightOver(o.Object), e.Last); fight != nil && fight.Fight.breaksCalls(webhook) {
-		e.CausedBy = fight.ID
-	}
-	for _, write := range slices.Backward(h.log) {
-		if lead := e.First.Sub(write.at); lead > triggerWithin || lead >= 0 && e.blame(write, lead) {
-			break
-		}
-	}
-}
-
-// breaksCalls reports whether a fight is over how a webhook is reached.
-func (f *fight) breaksCalls(webhook string) bool {
-	return slices.ContainsFunc(f.Fields, func(c *contested) bool {
-		return c.Field.Webhook == webhook && strings.HasPrefix(c.Field.Name, "clientConfig.")
-	})
-}
-
-// blame names a write that came just before the failures, if it may bear on the webhook.
-// Its writer becomes a party only where the change would account for the error.
-func (e *episode) blame(write *entry, lead time.Duration) bool {
-	o, webhook := e.Outage, e.Subject.Name
-	who := write.who.writer().Label(nil)
-	opening := period(lead) + " before the first failure, " + who + " (" + write.who.User + ") "
-	closing := " (audit ID " + write.auditID + ")."
-	switch {
-	case write.write.creates():
-		o.Trigger = opening + "created the configuration" + closing
-		return true
-	case write.outcome == Accepted:
-		o.Trigger = opening + "wrote the configuration; the log does not show what changed" + closing
-		return true
-	}
-	var culprit *delta
-	for i, change := range write.own {
-		if change.field.Webhook == webhook && (culprit == nil || o.explainedBy(change.field)) {
-			culprit = &write.own[i]
-		}
-	}
-	if culprit == nil {
-		return false
-	}
-	deed := "changed"
-	if !culprit.to.isSet() {
-		deed = "emptied"
-	}
-	o.Trigger = opening + deed + " " + culprit.field.phrase(false) + closing
-	o.TriggerField = &Field{Path: culprit.field.path(), Values: []Value{
-		{Text: culprit.from.String(), Writer: "an earlier write"}, {Text: culprit.to.String(), Writer: who},
-	}}
-	if o.explainedBy(culprit.field) {
-		e.enlist(write.who).Writes++
-		e.Basis = Bodies
-	}
-	return true
-}
-
-// explainedBy reports whether a change to a field could cause the errors seen. A bypass shows none.
-func (o *outage) explainedBy(field fieldID) bool {
-	tls := slices.Contains(o.Failures.names(), "tls")
-	if field.Name == caBundleField {
-		return tls || len(o.Failures) == 0
-	}
-	return strings.HasPrefix(field.Name, "clientConfig.")
 }

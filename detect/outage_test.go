@@ -57,9 +57,26 @@ func TestLockout(t *testing.T) {
 		{"an emptied caBundle is named with its writer", func() *world {
 			w := newWorld(bundle("ca"))
 			w.patch(deployer, bundle(""))
-			w.patch(admin, annotate("unrelated"))
+			w.put(enforcer, excluding("unrelated"))
 			return w.wait(3*time.Second).rounds(9, 20*time.Second, func(int) { w.reject("pods", "shop", badCA) })
 		}, []string{"warning lockout: deployer"}, []string{"deployer (deployer) emptied caBundle", "TLS"}},
+		{"also when it was replaced long before, and clocks disagree", func() *world {
+			w := newWorld(bundle("a real CA"))
+			w.patch(admin, annotate("1"))
+			w.conflict(operator, stale)
+			w.put(operator, annotate("2"))
+			w.skew(3, 25*time.Millisecond).skew(1, -15*time.Millisecond).wait(time.Hour).delete(deployer)
+			w.create(deployer)
+			return w.wait(time.Hour).rounds(9, 20*time.Second, func(int) { w.reject("pods", "shop", badCA) })
+		}, []string{"warning lockout: deployer"}, []string{"emptied caBundle"}},
+		{"a mutating webhook of the same name that did answer", func() *world {
+			w := newWorld()
+			return w.rounds(9, 20*time.Second, func(int) {
+				w.reject("pods", "shop", badCA).Annotations = map[string]string{
+					"mutation.webhook.admission.k8s.io/round_0_index_0": `{"configuration":"widgets","webhook":"` + hookName + `","mutated":true}`,
+				}
+			})
+		}, warning, []string{"Object:{Kind: Name:}"}},
 		{"a rotation is not blamed for missing endpoints", func() *world {
 			w := newWorld(bundle("old"))
 			w.put(injector, bundle("new"))
@@ -88,6 +105,11 @@ func TestBypass(t *testing.T) {
 	}
 	runScenarios(t, []scenario{
 		{"lasting", bypasses(5, time.Minute, ""), []string{"warning bypass"}, []string{"5 requests went unchecked", "Name:widgets"}},
+		{"after a rotation, which is not blamed", func() *world {
+			w := newWorld(bundle("the old CA"))
+			w.put(injector, bundle("the new CA"))
+			return w.rounds(5, time.Minute, func(int) { w.failOpen() })
+		}, []string{"warning bypass"}, []string{"changed caBundle"}},
 		{name: "short", play: bypasses(90, time.Second, "")},
 		{name: "dry runs", play: bypasses(5, time.Minute, "?dryRun=All")},
 	})

@@ -54,7 +54,7 @@ func (e *episode) tally(write *entry) {
 	case write.write.succeeded():
 		s.Writes++
 	}
-	if hint := write.write.managerHint; hint != "" && write.outcome == Changed {
+	if hint := write.managerHint(); hint != "" {
 		s.Hints.add(hint)
 	}
 }

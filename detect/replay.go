@@ -122,8 +122,8 @@ type hintKey struct {
 func managerHints(entries []*entry) map[hintKey]string {
 	hints := map[hintKey]string{}
 	for _, e := range entries {
-		hint := e.write.managerHint
-		if hint == "" || e.outcome != Changed {
+		hint := e.managerHint()
+		if hint == "" {
 			continue
 		}
 		key := hintKey{e.write.object, e.who.User, e.who.Manager}

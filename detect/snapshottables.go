@@ -41,6 +41,7 @@ type storedWrite struct {
 	Generation  int64         `json:"generation,omitempty"`
 	Result      *storedConfig `json:"result,omitempty"`
 	ManagerHint string        `json:"managerHint,omitempty"`
+	Terminating bool          `json:"terminating,omitempty"`
 	TookNothing bool          `json:"tookNothing,omitempty"`
 	Refusal     *refusal      `json:"refusal,omitempty"`
 	Marks       mark          `json:"marks,omitempty"`
@@ -75,7 +76,7 @@ func (p *packer) packFact(f *Fact) *storedWrite {
 	stored := &storedWrite{
 		Key: f.key, At: f.at.UnixNano(), AuditID: f.auditID, Actor: indexOf(p.actors, &p.Actors, f.who, func() actor { return *f.who }),
 		Verb: w.verb, Code: w.code, UID: w.uid, Base: w.base, Version: w.version, Generation: w.generation,
-		ManagerHint: w.managerHint, TookNothing: w.tookNothing, Refusal: w.refusal,
+		ManagerHint: w.managerHint, Terminating: w.terminating, TookNothing: w.tookNothing, Refusal: w.refusal,
 	}
 	if w.result != nil {
 		stored.Result = &storedConfig{Metadata: p.packParts(w.result.metadata), Webhooks: p.packParts(w.result.webhooks)}
@@ -137,7 +138,7 @@ func (u *unpacker) unpackFact(stored *storedWrite, object Object) *Fact {
 	}
 	w := &write{
 		object: object, verb: intern(stored.Verb), code: stored.Code, uid: intern(stored.UID), base: stored.Base, version: stored.Version,
-		generation: stored.Generation, managerHint: stored.ManagerHint, tookNothing: stored.TookNothing, refusal: stored.Refusal,
+		generation: stored.Generation, managerHint: stored.ManagerHint, terminating: stored.Terminating, tookNothing: stored.TookNothing, refusal: stored.Refusal,
 	}
 	if stored.Result != nil {
 		w.result = &config{metadata: rowsAt(u, u.parts, stored.Result.Metadata...), webhooks: rowsAt(u, u.parts, stored.Result.Webhooks...)}

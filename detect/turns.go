@@ -35,7 +35,7 @@ func habitOf(who, rival *actor, log []*entry, within time.Duration) *habit {
 	h := &habit{within: within}
 	for _, e := range log {
 		switch {
-		case !e.mayChange():
+		case !e.mayChange() || e.write.deletes() || e.resyncs:
 		case e.edits() && same(e.who, who):
 			h.ownWrite(e)
 		case e.edits() && same(e.who, rival):
@@ -45,6 +45,10 @@ func habitOf(who, rival *actor, log []*entry, within time.Duration) *habit {
 		}
 	}
 	return h
+}
+
+func (h *habit) reaches(answers int, share float64) bool {
+	return len(h.answers) >= answers && float64(len(h.answers)) >= share*float64(h.turns)
 }
 
 // burstGap is the longest pause within a turn, and spellGap the longest within a run of writes.

@@ -208,6 +208,24 @@ func (w *world) withoutBodies() *world {
 	return w
 }
 
+// atRequestLevel keeps only what a create or a PUT submitted.
+func (w *world) atRequestLevel() *world {
+	for _, event := range w.events {
+		if event.Verb != "patch" {
+			event.RequestObject = event.ResponseObject
+		}
+		event.ResponseObject = nil
+	}
+	return w
+}
+
+// skew moves the time of the nth event from the end, as another apiserver's clock would.
+func (w *world) skew(n int, by time.Duration) *world {
+	stamp := &w.events[len(w.events)-n].StageTimestamp
+	stamp.Time = stamp.Add(by)
+	return w
+}
+
 func digest(rules detect.Rules, events []*auditv1.Event) []*detect.Fact {
 	digester := detect.NewDigester(rules)
 	var facts []*detect.Fact
