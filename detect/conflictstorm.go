@@ -23,11 +23,15 @@ func (d *Detector) watchStorm(h *history, i int) {
 	}
 	open := d.current(about, e.at)
 	var recent []*entry
-	for _, other := range h.since(later(e.at.Add(-rule.Window), d.spentUntil(about).Add(time.Nanosecond)), i) {
+	for _, other := range slices.Backward(h.since(later(e.at.Add(-rule.Window), d.spentUntil(about).Add(time.Nanosecond)), i)) {
+		if len(recent) >= rule.Conflicts && other.marks&countedInStorm != 0 {
+			break
+		}
 		if other.conflicts() {
 			recent = append(recent, other)
 		}
 	}
+	slices.Reverse(recent)
 	// A late 409 belongs to the storm around it, however few came before it.
 	within := open != nil && !e.at.Before(open.First) && !e.at.After(open.Last)
 	if len(recent) < rule.Conflicts && !within {

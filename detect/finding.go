@@ -67,6 +67,8 @@ type Finding struct {
 	Fields     []Field   `json:"fields"`
 	Counts     Counts    `json:"counts"`
 	Evidence   []string  `json:"evidence"`
+	// Trigger is the audit ID of the write that came just before a lockout or a bypass, if one did.
+	Trigger string `json:"trigger,omitempty"`
 	// Advice has one paragraph a line.
 	Advice string `json:"advice"`
 	// Command is a lockout's emergency command, quoted for a POSIX shell. Advice says what it costs.

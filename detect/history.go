@@ -190,9 +190,10 @@ func (h *history) lastKnown() *config {
 
 // since returns the entries up to index i that are no older than the given time.
 func (h *history) since(start time.Time, i int) []*entry {
-	from := i + 1
-	for from > 0 && !h.log[from-1].at.Before(start) {
-		from--
+	// Versions put a few entries out of time's order, which blurs the edge and no more.
+	from, _ := slices.BinarySearchFunc(h.log[:i], start, func(e *entry, start time.Time) int { return e.at.Compare(start) })
+	if h.log[i].at.Before(start) {
+		from = i + 1
 	}
 	return h.log[from : i+1]
 }

@@ -55,7 +55,7 @@ func (d *Detector) watchLoop(h *history, i, provenNoOps int) {
 	run := h.streakOf(e.who)
 	run.add(e, effect, rule)
 	about := run.subject(h.object)
-	if !run.isHot(rule) || d.hasRival(h, i) {
+	if fight := d.openAt(fightOver(h.object), e.at); fight != nil && fight.isParty(e.who) || !run.isHot(rule) || d.hasRival(h, i) {
 		return
 	}
 	open := d.current(about, e.at)
@@ -125,8 +125,9 @@ func (s *streak) add(e *entry, effect effects, rule *LoopRule) {
 	part.Writes++
 	part.NoOps += effect.NoOps
 	part.Changes += effect.Changes
-	start := s.Slices[len(s.Slices)-1].Last.Add(-rule.Window)
-	s.Slices = slices.DeleteFunc(s.Slices, func(old *slice) bool { return old.Last.Before(start) })
+	for start := s.Slices[len(s.Slices)-1].Last.Add(-rule.Window); s.Slices[0].Last.Before(start); {
+		s.Slices = s.Slices[1:]
+	}
 }
 
 // isHot reports whether the writes are enough and sustained. A burst at start-up and one write
@@ -149,9 +150,6 @@ func (s *streak) isHot(rule *LoopRule) bool {
 // hasRival reports whether someone else may be why the writer of entry i keeps writing.
 func (d *Detector) hasRival(h *history, i int) bool {
 	e := h.log[i]
-	if fight := d.openAt(fightOver(h.object), e.at); fight != nil && fight.isParty(e.who) {
-		return true
-	}
 	if len(h.streaks) == 1 {
 		return false
 	}

@@ -148,7 +148,9 @@ func (d *Detector) tallyFight(h *history, i int) {
 		return
 	}
 	for ; i >= 0 && e.First.Sub(h.log[i].at) <= turn && h.log[i].claim(countedInFight); i-- {
-		e.tally(h.log[i])
+		if write := h.log[i]; write.outcome != NoOp || !write.at.Before(e.First) {
+			e.tally(write)
+		}
 	}
 	d.rateFight(e)
 }

@@ -30,6 +30,7 @@ type outage struct {
 
 	// Trigger describes the write that came just before the failures, and TriggerField is what it changed.
 	Trigger      string `json:"trigger,omitempty"`
+	TriggerID    string `json:"triggerID,omitempty"`
 	TriggerField *Field `json:"triggerField,omitempty"`
 }
 

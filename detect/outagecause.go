@@ -103,6 +103,7 @@ func (e *episode) nameTrigger(write *entry, change *delta) {
 	case write.write.creates():
 		deed = "created the configuration"
 	}
+	e.Outage.TriggerID = write.auditID
 	e.Outage.Trigger = period(e.First.Sub(write.at)) + " before the first failure, " + who + " (" + write.who.User + ") " + deed + " (audit ID " + write.auditID + ")."
 	if change != nil {
 		e.Outage.TriggerField = &Field{Path: change.field.path(), Values: []Value{

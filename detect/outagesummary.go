@@ -30,7 +30,7 @@ func (o *outage) narrate(s *situation, webhook string) {
 		o.narrateLockout(s, how, lasted)
 	}
 	if o.Trigger != "" {
-		f.Details = append(f.Details, o.Trigger)
+		f.Details, f.Trigger = append(f.Details, o.Trigger), o.TriggerID
 	}
 	if o.TriggerField != nil {
 		f.Fields = append(f.Fields, *o.TriggerField)

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tussle/tussle/detect"
@@ -60,14 +59,11 @@ func (h *History) openingMove(f *detect.Finding) *Step {
 	return opening
 }
 
-// citedWrite returns the last change before an outage, if the detector found it close enough to cite.
+// citedWrite returns the write that the detector names as an outage's trigger.
 func (h *History) citedWrite(f *detect.Finding) *Step {
 	for _, s := range slices.Backward(h.Steps[:h.indexAt(f.FirstSeen.Add(1))]) {
-		if s.AuditID != "" && slices.ContainsFunc(f.Details, func(detail string) bool { return strings.Contains(detail, "audit ID "+s.AuditID+")") }) {
+		if f.Trigger != "" && s.AuditID == f.Trigger {
 			return s
-		}
-		if f.FirstSeen.Sub(s.Time) > time.Hour {
-			break
 		}
 	}
 	return nil
