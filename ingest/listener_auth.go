@@ -5,12 +5,16 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
-// A name from a request ends up in alerts, labels and stored keys.
-var requestedCluster = regexp.MustCompile(`^[\pL\pN\pP\pS]{0,253}$`)
+// fitsAsCluster judges a name from a request, which ends up in alerts, labels and stored keys.
+func fitsAsCluster(name string) bool {
+	return utf8.ValidString(name) && utf8.RuneCountInString(name) <= 253 &&
+		!strings.ContainsFunc(name, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+}
 
 // senders decides who may send events, and for which cluster.
 type senders struct {
@@ -41,7 +45,7 @@ func (s senders) cluster(r *http.Request) (name string, tied bool, refused *refu
 	switch named := r.PathValue("cluster"); {
 	case refused != nil:
 		return "", false, refused
-	case !requestedCluster.MatchString(named):
+	case !fitsAsCluster(named):
 		return "", false, &refusal{http.StatusBadRequest, "a cluster's name has up to 253 printable characters and no spaces"}
 	case own != "" && named != "" && named != own:
 		return "", false, forbidden(own, named)
