@@ -20,7 +20,7 @@ const stuckAfter = 2 * time.Minute
 // Handler serves /metrics, /healthz, /readyz and /findings.
 func (w *Watcher) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(w.metrics.registry, promhttp.HandlerOpts{}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(w.metrics.registry, promhttp.HandlerOpts{DisableCompression: true}))
 	mux.HandleFunc("GET /healthz", w.serveHealth)
 	mux.HandleFunc("GET /readyz", w.serveReadiness)
 	mux.HandleFunc("GET /findings", w.serveFindings)

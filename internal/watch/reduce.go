@@ -46,11 +46,11 @@ func (r *reducer) reduce(messages []ingest.Message) ([]tick, ingest.Tally) {
 		facts = facts[:0]
 		tally := r.quick.Decode(message.Data, storable(message.Cluster), message.Position, visit)
 		total.Add(tally)
-		start, vast := len(ticks), false
+		start, suspect := len(ticks), false
 		for cluster, span := range tally.Spans {
-			ticks, vast = append(ticks, tick{cluster: cluster, at: span.First}), span.Last.Sub(span.First) > farAhead
+			ticks, suspect = append(ticks, tick{cluster: cluster, at: span.First}), mayEndInStray(span)
 		}
-		if vast && len(tally.Spans) == 1 {
+		if suspect && len(tally.Spans) == 1 {
 			ticks = r.appendEveryEvent(ticks[:start], ticks[start].cluster, message)
 			continue
 		}
@@ -63,6 +63,11 @@ func (r *reducer) reduce(messages []ingest.Message) ([]tick, ingest.Tally) {
 		}
 	}
 	return ticks, total
+}
+
+func mayEndInStray(span ingest.Span) bool {
+	length := span.Last.Sub(span.First)
+	return length > farAhead || length > maxStep && time.Until(span.Last) > maxStep
 }
 
 func (r *reducer) appendFacts(ticks []tick, cluster string, event *ingest.Event) []tick {

@@ -36,7 +36,7 @@ func (p *process) memory(figure string) float64 {
 }
 
 func (p *process) awaitRecords(n int) {
-	deadline, poll := time.Now().Add(patience), time.Tick(20*time.Millisecond)
+	deadline, poll := time.Now().Add(patience), time.Tick(50*time.Millisecond)
 	for p.metric("tussle_records_total") < float64(n) {
 		if now := <-poll; now.After(deadline) {
 			p.t.Fatalf("%d records were not read in time:\n%s", n, &p.stderr)
