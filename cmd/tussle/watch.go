@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -91,6 +93,10 @@ func (f *watchFlags) validate() error {
 }
 
 func (a *app) watch(ctx context.Context, f *watchFlags, watcher *watch.Watcher) error {
+	// Snapshots are large and short-lived, and by default the heap grows to twice its size during one.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	topics, err := f.kafka.stream(a.log)
 	if err != nil {
 		return err

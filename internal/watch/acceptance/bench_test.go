@@ -93,6 +93,7 @@ func BenchmarkMemory(b *testing.B) {
 	write := fight[slices.IndexFunc(fight, func(line []byte) bool {
 		return bytes.Contains(line, []byte(`"username":"aksService"`)) && bytes.Contains(line, []byte(`"code":200`)) && bytes.Contains(line, []byte(`"verb":"update"`))
 	})]
+	write = stamp.ReplaceAll(write, []byte(`"$1":"TIME"`))
 	broker, dir, at := brokertest.Start(b, partitions), b.TempDir(), time.Now().Add(-24*time.Hour)
 	p := watchKafka(b, broker, "--state-dir", dir, "--metrics-listen", "127.0.0.1:0")
 	var resident []string
@@ -101,7 +102,7 @@ func BenchmarkMemory(b *testing.B) {
 		for ; len(lines) < round; sent++ {
 			line := lease(at)
 			if at = at.Add(time.Millisecond); sent%100 == 0 {
-				line = moved([][]byte{write}, at)[0]
+				line = bytes.ReplaceAll(write, []byte("TIME"), at.UTC().AppendFormat(nil, stampLayout))
 				for _, name := range []string{"widget", "aksService", "admissionsenforcer"} {
 					line = bytes.ReplaceAll(line, []byte(name), fmt.Append(nil, name, sent))
 				}

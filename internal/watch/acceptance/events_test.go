@@ -84,7 +84,7 @@ func scan(t testing.TB, records []*kgo.Record) []detect.Finding {
 	return report.Findings
 }
 
-var stamp = regexp.MustCompile(`"(?:stage|requestReceived)Timestamp":"[^"]+"`)
+var stamp = regexp.MustCompile(`"(stageTimestamp|requestReceivedTimestamp)":"[^"]+"`)
 
 // moved returns a log that begins at another time.
 func moved(log [][]byte, to time.Time) (lines [][]byte) {
