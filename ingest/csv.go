@@ -8,12 +8,15 @@ import (
 
 // csvFramer frames the rows of a query's result.
 type csvFramer struct {
-	separator  rune
+	separator  byte
 	headerLine []byte
 	header     []string
 	columns    []member
+	shortcut   rowShortcut
 	// preamble counts the lines still to pass: any title, and the header.
 	preamble int
+	// reopened is the buffer of endsRow.
+	reopened []byte
 }
 
 // findHeader looks in the first lines for one that names known columns, by any usual separator.
@@ -27,13 +30,14 @@ func findHeader(head []byte) *csvFramer {
 		if number++; number > maxTitleLines || bytes.Contains(line, []byte(`{"`)) || opensJSON(bytes.TrimSpace(line)) {
 			break
 		}
-		for _, separator := range ",;\t|" {
+		for _, separator := range []byte(",;\t|") {
 			f := &csvFramer{separator: separator, headerLine: bytes.Clone(line), preamble: number}
 			f.header, _ = f.parse(line) // a line that is not CSV has no columns
 			for _, name := range f.header {
 				f.columns = append(f.columns, columnNamed(name))
 			}
 			if isHeader(f.columns) {
+				f.shortcut = shortcutFor(f.columns)
 				return f
 			}
 		}
@@ -51,10 +55,12 @@ func isHeader(columns []member) bool {
 }
 
 func (f *csvFramer) parse(row []byte) ([]string, error) {
-	reader := csv.NewReader(bytes.NewReader(bytes.TrimRight(row, " \r\n")))
-	reader.Comma, reader.TrimLeadingSpace = f.separator, f.separator != '\t'
+	reader := csv.NewReader(bytes.NewReader(trimRow(row)))
+	reader.Comma, reader.TrimLeadingSpace = rune(f.separator), f.separator != '\t'
 	return reader.Read()
 }
+
+func trimRow(row []byte) []byte { return bytes.TrimRight(row, " \r\n") }
 
 // frame takes one line, unless it leaves a quote open and a later line closes it.
 func (f *csvFramer) frame(data []byte, atEnd bool, _ valueSizes) (int, record) {
@@ -69,7 +75,7 @@ func (f *csvFramer) frame(data []byte, atEnd bool, _ valueSizes) (int, record) {
 		f.preamble--
 		return len(line), record{}
 	case !opensQuote(line):
-		return len(line), record{text: line}
+		return len(line), record{text: line, isLine: bytes.HasSuffix(line, newline)}
 	}
 	for end := len(line); end < largeValue; {
 		next := lineAt(data[end:], atEnd)
@@ -77,13 +83,24 @@ func (f *csvFramer) frame(data []byte, atEnd bool, _ valueSizes) (int, record) {
 			return 0, record{}
 		}
 		if end += len(next); len(next) == 0 || opensQuote(next) {
-			if _, err := f.parse(data[:end]); err == nil {
+			if f.endsRow(data[len(line):end]) {
 				return end, record{text: data[:end]}
 			}
 			break
 		}
 	}
 	return len(line), record{text: line}
+}
+
+// endsRow reports whether lines are the valid rest of a row, from the middle of a quoted cell. The
+// rows after a cut one are not. Framing is sequential, so the row's first line is left to read.
+func (f *csvFramer) endsRow(lines []byte) bool {
+	f.reopened = append(append(f.reopened[:0], '"'), lines...)
+	if eachCell(f.reopened, f.separator, func([]byte) {}) {
+		return true
+	}
+	_, err := f.parse(f.reopened)
+	return err == nil
 }
 
 func opensQuote(line []byte) bool { return bytes.Count(line, []byte(`"`))%2 == 1 }
@@ -93,6 +110,9 @@ func (f *csvFramer) boundary([]byte) []byte { return newline }
 func (f *csvFramer) preface() []byte { return f.headerLine }
 
 func (f *csvFramer) read(w *walker, row []byte, env envelope) content {
+	if f.skip(w, row, env) {
+		return accounted
+	}
 	values, err := f.parse(row)
 	switch {
 	case err != nil:
@@ -104,6 +124,7 @@ func (f *csvFramer) read(w *walker, row []byte, env envelope) content {
 		w.tally.report(w.position(&env), "the row has fewer cells than the header")
 		return accounted
 	}
+	w.members = w.members[:0] // skip may have left some
 	for i, value := range values[:min(len(values), len(f.columns))] {
 		base := len(w.scratch)
 		w.scratch = appendQuoted(w.scratch, value)

@@ -28,7 +28,7 @@ func tableOf(rows [][]string, separator rune) string {
 
 func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 	want := decodeText(linesOf(wantedEvent, skippedEvent), nil)
-	for _, form := range []string{"eks-insights-csv", "aks-diagnostics-csv", "aks-audit-csv"} {
+	for _, form := range csvForms {
 		rows := rowsOf(t, form)
 		plain := tableOf(rows, ',')
 		header, body, _ := strings.Cut(plain, "\n")
@@ -45,6 +45,9 @@ func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 				got := decodeText(text, nil)
 				got.expect(t, "2 events", "")
 				sameEvents(t, want, got)
+				skipping := decodeText(text, usualNeedles)
+				skipping.expect(t, "2 events", "")
+				sameEvents(t, want.holding(usualNeedles), skipping)
 			})
 		}
 	}

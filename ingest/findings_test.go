@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -61,6 +63,7 @@ func fastFindings(t *testing.T, text string) []detect.Update {
 
 func TestTheFastPathGivesTheFindingsOfPlainDecoding(t *testing.T) {
 	forms := exportform.All()
+	tables := slices.DeleteFunc(exportform.All(), func(f exportform.Form) bool { return !strings.HasSuffix(f.Name, "-csv") })
 	for seed, name := range []string{
 		"selector-fight", "gitops-cabundle", "replicas", "recreate-loop", "apply-conflict", "fail-open", "gatekeeper-fargate", "hwameistor",
 	} {
@@ -70,7 +73,7 @@ func TestTheFastPathGivesTheFindingsOfPlainDecoding(t *testing.T) {
 			t.Fatalf("%s has no findings to compare", name)
 		}
 		random := rand.New(rand.NewPCG(uint64(seed), 5))
-		for _, form := range []exportform.Form{forms[0], forms[random.IntN(len(forms))], forms[random.IntN(len(forms))]} {
+		for _, form := range []exportform.Form{forms[0], tables[seed%len(tables)], forms[random.IntN(len(forms))], forms[random.IntN(len(forms))]} {
 			respelled := make([]exportform.Event, len(events))
 			for i, from := range random.Perm(len(events)) {
 				respelled[i] = exportform.Respell(events[from], random)

@@ -96,16 +96,7 @@ func (w *walker) row(cells []member, env envelope) content {
 	if roles.has(roleCarrier) {
 		return w.object(cells, env)
 	}
-	var missing []string
-	for _, name := range neededColumns {
-		if !roles.has(roleOf([]byte(name))) {
-			missing = append(missing, name)
-		}
-	}
-	if !roles.has(roleStageTime) && !roles.has(roleReceivedTime) && !roles.has(roleTime) {
-		missing = append(missing, "StageReceivedTime (in UTC)")
-	}
-	switch {
+	switch missing := missingColumns(roles); {
 	case len(missing) == 0:
 	case hasColumn(cells, "@"):
 		return w.reject(&env, lacksColumn("@message"))
@@ -115,6 +106,18 @@ func (w *walker) row(cells []member, env envelope) content {
 		return w.reject(&env, lacksColumn("log_s")+", or for AKSAudit "+strings.Join(missing, ", "))
 	}
 	return w.object(cells, env)
+}
+
+func missingColumns(roles roleSet) (missing []string) {
+	for _, name := range neededColumns {
+		if !roles.has(roleOf([]byte(name))) {
+			missing = append(missing, name)
+		}
+	}
+	if !roles.has(roleStageTime) && !roles.has(roleReceivedTime) && !roles.has(roleTime) {
+		missing = append(missing, "StageReceivedTime (in UTC)")
+	}
+	return missing
 }
 
 func hasColumn(cells []member, prefix string) bool {

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// spelling holds the landmarks of an event as the apiserver writes it, bare or inside a string.
+// spelling holds the landmarks of an event as the apiserver writes it, bare, in a string or in a cell.
 type spelling struct {
 	event, item, id, stageTime, end, annotations, annotationsEnd, nextKey, newline []byte
 }
@@ -15,6 +15,7 @@ type spelling struct {
 var (
 	bareSpelling   = spell(strings.NewReplacer())
 	quotedSpelling = spell(strings.NewReplacer(`"`, `\"`, "\n", `\n`))
+	cellSpelling   = spell(strings.NewReplacer(`"`, `""`))
 )
 
 func spell(r *strings.Replacer) *spelling {
@@ -32,7 +33,7 @@ func withDamage(needles []string) []string {
 	if needles == nil {
 		return nil
 	}
-	return slices.Concat(needles, []string{string(bareSpelling.id), string(quotedSpelling.id), string(cutMarker)})
+	return slices.Concat(needles, []string{string(bareSpelling.id), string(quotedSpelling.id), string(cellSpelling.id), string(cutMarker)})
 }
 
 // skip is the fast path. It counts an event that holds no needle and begins and ends as the

@@ -52,7 +52,12 @@ var comparisons = []comparison{
 	{input: input{name: "eks-firehose", form: "eks-firehose"}, base: quietGzip},
 	{input: input{name: "aks-event-hubs", form: "aks-event-hubs"}, base: quiet},
 	{input: input{name: "aks-storage", form: "aks-storage"}, base: quiet},
+	{input: input{name: "eks-insights-csv", form: "eks-insights-csv"}, base: quiet},
+	{input: input{name: "aks-diagnostics-csv", form: "aks-diagnostics-csv"}, base: quiet},
+	{input: input{name: "aks-audit-csv", form: "aks-audit-csv"}, base: quiet},
 	{input: input{name: "eks-storm", form: "eks-filter-log-events", storm: true}, base: storm},
+	{input: input{name: "eks-csv-storm", form: "eks-insights-csv", storm: true}, base: storm},
+	{input: input{name: "aks-csv-storm", form: "aks-audit-csv", storm: true}, base: storm},
 	{input: input{name: "quiet-x10", form: "native", times: 10}, base: quiet},
 	{input: input{name: "storm-x10", form: "native", storm: true, times: 10}, base: storm},
 }

@@ -1,0 +1,80 @@
+package ingest
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+var csvForms = []string{"eks-insights-csv", "aks-diagnostics-csv", "aks-audit-csv"}
+
+func TestEachCellAgreesWithEncodingCSV(t *testing.T) {
+	random := rand.New(rand.NewPCG(6, 6))
+	parts := []string{`"`, `""`, `""`, `""`, ",", `","`, `","`, "a", "#", "\xa2", "xxxxxxx", "x y"}
+	accepted := 0
+	for range 50_000 {
+		row := `"`
+		for range random.IntN(24) {
+			row += parts[random.IntN(len(parts))]
+		}
+		row += `"`
+		var got []string
+		ok := eachCell([]byte(row), ',', func(cell []byte) { got = append(got, strings.ReplaceAll(string(cell), `""`, `"`)) })
+		want, err := (&csvFramer{separator: ','}).parse([]byte(row))
+		if ok && (err != nil || !slices.Equal(got, want)) || !ok && err == nil && !strings.Contains(row, ",\xa2") {
+			t.Fatalf("%s: got %q, %v; want %q, %v", row, got, ok, want, err)
+		}
+		if ok {
+			accepted++
+		}
+	}
+	if accepted < 5000 {
+		t.Errorf("only %d rows were valid", accepted)
+	}
+}
+
+func TestSkippedRowsCostNoAllocation(t *testing.T) {
+	for _, form := range csvForms {
+		text := []byte(inForm(form, skippedEvent))
+		f, _ := framerFor(text)
+		var row record
+		(&splitter{framer: f}).split(text, true, nil, func(r record) { row = r })
+		w := NewDecoder(Options{Needles: usualNeedles}).newWalker()
+		allocations := testing.AllocsPerRun(9, func() {
+			f.frame(row.text, true, nil)
+			w.read(f, row, nil)
+		})
+		if allocations > 0 || w.tally.Events != 10 {
+			t.Errorf("%s: %v allocations a row, and %d events", form, allocations, w.tally.Events)
+		}
+	}
+}
+
+func TestOddRowsAreCountedAsWithoutSkipping(t *testing.T) {
+	for _, form := range csvForms {
+		header, row, _ := strings.Cut(inForm(form, skippedEvent), "\n")
+		odd := []string{
+			strings.Replace(row, "response body", string(cutMarker), 1),
+			strings.Replace(row, "response body", `lone " quote`, 1),
+			strings.Replace(row, "response body", `two " lone " quotes`, 1),
+			strings.ReplaceAll(row, "2026-03-14T", "03/04/2026 "),
+			strings.ReplaceAll(row, ",/subscriptions", ", /subscriptions"),
+			strings.ReplaceAll(row, "/Prod", `/Pr\u006fd`),
+			strings.ReplaceAll(row, "/Prod", "/Pr\xf6d"),
+			strings.TrimSpace(row) + ",more\n",
+		}
+		for cut := range len(row) {
+			odd = append(odd, row[:cut]+"\n")
+		}
+		for _, damaged := range odd {
+			text := header + "\n" + row + damaged + row
+			plain, skipping := decodeText(text, nil), decodeText(text, usualNeedles)
+			if diff := cmp.Diff(plain.Tally, skipping.Tally); diff != "" || skipping.Events < 2 {
+				t.Fatalf("%s with %q gave %s (-plain +skipping):\n%s", form, damaged, skipping.counts(), diff)
+			}
+		}
+	}
+}
