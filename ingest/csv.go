@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"bytes"
-	"encoding/csv"
 	"slices"
 )
 
@@ -10,7 +9,7 @@ import (
 type csvFramer struct {
 	separator  byte
 	headerLine []byte
-	header     []string
+	header     [][]byte
 	columns    []member
 	shortcut   rowShortcut
 	// preamble counts the lines still to pass: any title, and the header.
@@ -32,10 +31,9 @@ func findHeader(head []byte) *csvFramer {
 		}
 		for _, separator := range []byte(",;\t|") {
 			f := &csvFramer{separator: separator, headerLine: bytes.Clone(line), preamble: number}
-			f.header, _ = f.parse(line) // a line that is not CSV has no columns
-			for _, name := range f.header {
-				f.columns = append(f.columns, columnNamed(name))
-			}
+			eachCell(f.headerLine, separator, func(name []byte) {
+				f.header, f.columns = append(f.header, name), append(f.columns, columnNamed(string(name)))
+			})
 			if isHeader(f.columns) {
 				f.shortcut = shortcutFor(f.columns)
 				return f
@@ -53,14 +51,6 @@ func isHeader(columns []member) bool {
 	return roles.isEvent() || roles.has(roleCarrier) && roles.has(roleTime) ||
 		slices.ContainsFunc(columns, func(c member) bool { return slices.Contains(telltaleColumns, string(c.key)) })
 }
-
-func (f *csvFramer) parse(row []byte) ([]string, error) {
-	reader := csv.NewReader(bytes.NewReader(trimRow(row)))
-	reader.Comma, reader.TrimLeadingSpace = rune(f.separator), f.separator != '\t'
-	return reader.Read()
-}
-
-func trimRow(row []byte) []byte { return bytes.TrimRight(row, " \r\n") }
 
 // frame takes one line, unless it leaves a quote open and a later line closes it.
 func (f *csvFramer) frame(data []byte, atEnd bool, _ valueSizes) (int, record) {
@@ -96,11 +86,7 @@ func (f *csvFramer) frame(data []byte, atEnd bool, _ valueSizes) (int, record) {
 // rows after a cut one are not. Framing is sequential, so the row's first line is left to read.
 func (f *csvFramer) endsRow(lines []byte) bool {
 	f.reopened = append(append(f.reopened[:0], '"'), lines...)
-	if eachCell(f.reopened, f.separator, func([]byte) {}) {
-		return true
-	}
-	_, err := f.parse(f.reopened)
-	return err == nil
+	return eachCell(f.reopened, f.separator, func([]byte) {})
 }
 
 func opensQuote(line []byte) bool { return bytes.Count(line, []byte(`"`))%2 == 1 }
@@ -110,26 +96,36 @@ func (f *csvFramer) boundary([]byte) []byte { return newline }
 func (f *csvFramer) preface() []byte { return f.headerLine }
 
 func (f *csvFramer) read(w *walker, row []byte, env envelope) content {
-	if f.skip(w, row, env) {
-		return accounted
-	}
-	values, err := f.parse(row)
+	blank := true
+	valid := eachCell(row, f.separator, func(cell []byte) {
+		blank = blank && len(cell) == 0
+		if i := len(w.members); i < len(f.columns) {
+			w.members = append(w.members, member{key: f.columns[i].key, role: f.columns[i].role, value: cell})
+		}
+	})
+	cells := w.members
 	switch {
-	case err != nil:
+	case !valid:
 		w.tally.report(w.position(&env), "the row is cut short, or its quotes are not valid CSV")
 		return accounted
-	case !slices.ContainsFunc(values, func(v string) bool { return v != "" }), slices.Equal(values, f.header):
+	case blank, slices.EqualFunc(cells, f.header, func(c member, name []byte) bool { return bytes.Equal(c.value, name) }):
 		return accounted
-	case len(values) < len(f.columns) && slices.ContainsFunc(f.columns[len(values):], func(c member) bool { return c.role != roleUnknown }):
+	case slices.ContainsFunc(f.columns[len(cells):], func(c member) bool { return c.role != roleUnknown }):
 		w.tally.report(w.position(&env), "the row has fewer cells than the header")
 		return accounted
+	case w.skipRow(row, cells, f.shortcut, env):
+		return accounted
 	}
-	w.members = w.members[:0] // skip may have left some
-	for i, value := range values[:min(len(values), len(f.columns))] {
-		base := len(w.scratch)
-		w.scratch = appendQuoted(w.scratch, value)
-		w.members = append(w.members, member{key: f.columns[i].key, role: f.columns[i].role, value: w.scratch[base:]})
+	for i := range cells {
+		cells[i].value = w.quoteCell(cells[i].value)
 	}
 	env.wrapped, env.sizes = true, nil
-	return w.row(w.members, env)
+	return w.row(cells, env)
+}
+
+// quoteCell pushes a cell as a JSON string.
+func (w *walker) quoteCell(cell []byte) []byte {
+	base := len(w.scratch)
+	w.scratch = appendCellAsJSON(w.scratch, cell)
+	return w.scratch[base:]
 }

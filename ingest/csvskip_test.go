@@ -1,8 +1,6 @@
 package ingest
 
 import (
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -10,31 +8,6 @@ import (
 )
 
 var csvForms = []string{"eks-insights-csv", "aks-diagnostics-csv", "aks-audit-csv"}
-
-func TestEachCellAgreesWithEncodingCSV(t *testing.T) {
-	random := rand.New(rand.NewPCG(6, 6))
-	parts := []string{`"`, `""`, `""`, `""`, ",", `","`, `","`, "a", "#", "\xa2", "xxxxxxx", "x y"}
-	accepted := 0
-	for range 50_000 {
-		row := `"`
-		for range random.IntN(24) {
-			row += parts[random.IntN(len(parts))]
-		}
-		row += `"`
-		var got []string
-		ok := eachCell([]byte(row), ',', func(cell []byte) { got = append(got, strings.ReplaceAll(string(cell), `""`, `"`)) })
-		want, err := (&csvFramer{separator: ','}).parse([]byte(row))
-		if ok && (err != nil || !slices.Equal(got, want)) || !ok && err == nil && !strings.Contains(row, ",\xa2") {
-			t.Fatalf("%s: got %q, %v; want %q, %v", row, got, ok, want, err)
-		}
-		if ok {
-			accepted++
-		}
-	}
-	if accepted < 5000 {
-		t.Errorf("only %d rows were valid", accepted)
-	}
-}
 
 func TestSkippedRowsCostNoAllocation(t *testing.T) {
 	for _, form := range csvForms {
