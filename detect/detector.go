@@ -187,7 +187,7 @@ func (d *Detector) Advance(now time.Time) {
 	byDue := d.episodes.Values()
 	slices.SortStableFunc(byDue, func(a, b *episode) int { return a.Due.Compare(b.Due) })
 	for _, e := range byDue {
-		if d.settle(e, d.clock) {
+		if d.settle(e, d.clock.Add(-e.Lag)) {
 			d.schedule(e, e.Due)
 		}
 	}

@@ -32,8 +32,10 @@ type episode struct {
 	Detected time.Time `json:"detected,omitzero"`
 	Last     time.Time `json:"last"`
 	// Due is when the episode ends, or before that when a drift fires or a storm stops awaiting its cause. Zero is never.
-	Due        time.Time     `json:"due,omitzero"`
-	Ended      time.Time     `json:"ended,omitzero"`
+	Due   time.Time `json:"due,omitzero"`
+	Ended time.Time `json:"ended,omitzero"`
+	// Lag is how far the cluster's clock was ahead of the latest evidence when that arrived.
+	Lag        time.Duration `json:"lag,omitempty"`
 	LongestGap time.Duration `json:"longestGap,omitempty"`
 	// Evidence has the first and the last few events, in order.
 	Evidence []evidence `json:"evidence,omitempty"`

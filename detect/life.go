@@ -72,8 +72,15 @@ func (d *Detector) raise(e *episode, severity Severity) {
 
 // extend adds evidence to an episode that ends when the evidence stops.
 func (d *Detector) extend(e *episode, next evidence) {
-	e.note(next)
+	d.hear(e, next)
 	d.scheduleEnd(e)
+}
+
+// hear adds evidence. While one apiserver's backlog is still arriving, the others have moved the
+// clock past it, and the episode must not end between two batches.
+func (d *Detector) hear(e *episode, next evidence) {
+	e.note(next)
+	e.Lag = max(0, d.clock.Sub(e.Last))
 }
 
 func (d *Detector) scheduleEnd(e *episode) {
@@ -82,8 +89,8 @@ func (d *Detector) scheduleEnd(e *episode) {
 
 func (d *Detector) schedule(e *episode, due time.Time) {
 	e.Due = due
-	if !due.IsZero() && (d.nextDue.IsZero() || due.Before(d.nextDue)) {
-		d.nextDue = due
+	if byClock := due.Add(e.Lag); !due.IsZero() && (d.nextDue.IsZero() || byClock.Before(d.nextDue)) {
+		d.nextDue = byClock
 	}
 }
 

@@ -98,6 +98,23 @@ func TestAFalseTimestampDoesNotRestartAFight(t *testing.T) {
 	}
 }
 
+func TestABacklogBehindTheClockIsStillOneFinding(t *testing.T) {
+	w, rules := newWorld().fight(30, time.Second), detect.DefaultRules()
+	w.rounds(9, time.Minute, func(int) { w.reject("pods", "shop", noEndpoints) })
+	d, now := detect.New("test", rules), w.now.Add(3*time.Hour)
+	for _, fact := range digest(rules, w.events) {
+		d.Advance(now)
+		d.Observe([]*detect.Fact{fact})
+	}
+	if updates := d.Updates(); len(updates) != 2 {
+		t.Fatalf("got %d updates, want the fight and the lockout firing", len(updates))
+	}
+	d.Advance(now.Add(21 * time.Minute))
+	if diff := cmp.Diff(w.wait(time.Hour).scan(), final(d)); diff != "" {
+		t.Errorf("findings (-scan +backlog):\n%s", diff)
+	}
+}
+
 func TestChangesSumUpAFight(t *testing.T) {
 	w := newWorld().fight(50, time.Second)
 	w.patch(admin, timeout(7))

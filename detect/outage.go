@@ -53,7 +53,7 @@ func (d *Detector) observeCall(fact *Fact) {
 		e = d.begin(newEpisode(about, Warning, Metadata, fact.evidence()))
 		e.Outage = &outage{}
 	}
-	e.note(fact.evidence())
+	d.hear(e, fact.evidence())
 	e.Outage.add(fact)
 	if e.Outage.isCritical() && !call.open {
 		d.raise(e, Critical)

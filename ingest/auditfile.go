@@ -132,7 +132,7 @@ func (f *auditFile) result() Tally {
 	isEmpty := tally.Unreadable == 0 && tally.OtherRecords == 0 && f.blocks.refusal == ""
 	switch {
 	case tally.Events > 0 || f.damaged > 0:
-	case !f.named:
+	case !f.named && f.blocks.refusal != reasonArchive: // An archive may well hold audit logs.
 		return Tally{OtherFiles: 1}
 	case f.blocks.refusal != "":
 		tally.report(f.start(), f.blocks.refusal)

@@ -71,8 +71,10 @@ func cannotGrow(path string) (bool, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		_, err = os.Stat(filepath.Dir(path))
-		return false, err
+		if _, err := os.Stat(filepath.Dir(path)); err != nil {
+			return false, fmt.Errorf("cannot follow %s: %w", path, err)
+		}
+		return false, nil
 	case err != nil:
 		return false, err
 	case info.IsDir():

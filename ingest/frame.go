@@ -37,7 +37,7 @@ func framerFor(head []byte) (f framer, refusal string) {
 	case opensJSON(head):
 		return &jsonFramer{}, ""
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")), len(head) > 262 && string(head[257:262]) == "ustar":
-		return nil, "an archive or a workbook: unpack it, or save it as CSV"
+		return nil, reasonArchive
 	case bytes.IndexByte(head, 0) >= 0 && !mentionsEvent(head):
 		return nil, "binary data, or UTF-16 without a byte order mark: expected text, plain or in gzip or zstd"
 	case bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(bytes.TrimSpace(head), '\r') >= 0:

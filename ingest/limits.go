@@ -28,5 +28,6 @@ const (
 	reasonTooLarge = "larger than the limit of 32 MiB for one record"
 	reasonTooDeep  = "nested deeper than the limit of 1000 levels, or of 24 around an event"
 	reasonExpands  = "unpacks to more than the limit of 256 MiB"
+	reasonArchive  = "an archive or a workbook: unpack it, or save it as CSV"
 	reasonNoEvents = "no audit event in this file (a query export needs the column @message or log_s, or those of AKSAudit)"
 )

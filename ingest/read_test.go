@@ -21,17 +21,18 @@ func TestAFolderMayHoldOtherFiles(t *testing.T) {
 		"kube-apiserver/cp-0-audit.log.gz": inGzip(linesOf(wantedEvent)),
 		"kube-apiserver/cp-1-audit.log":    linesOf(skippedEvent, "oops"),
 		"kube-apiserver/cp-2-audit.log":    upTo(wantedEvent, "body"),
+		"logs.zip":                         "PK\x03\x04",
 	}
 	others := map[string]string{
 		"listing": "cp-0 audit.log\n", "etcd.log": `{"level":"info","ts":"2026-03-14T10:00:00Z"}`, "core": "\x7fELF\x00\x00",
-		"policy.yaml": "apiVersion: audit.k8s.io/v1\nkind: Policy\n", "logs.zip": "PK\x03\x04", "app.csv": "time,message\n1,hello\n",
+		"policy.yaml": "apiVersion: audit.k8s.io/v1\nkind: Policy\n", "app.csv": "time,message\n1,hello\n",
 		"tail.txt": "2026-03-14T10:00:00Z scheduler started\n",
 	}
 	maps.Copy(files, others)
 	root := folderOf(t, files)
 	got := readPaths(t, Options{}, root, filepath.Join(root, "kube-apiserver"))
-	if got.expect(t, "2 events, 7 other files, 2 unreadable at 2 1", ""); got.Files != 3 {
-		t.Errorf("%d files, want 3", got.Files)
+	if got.expect(t, "2 events, 6 other files, 3 unreadable at 2 1 1", ""); got.Files != 4 {
+		t.Errorf("%d files, want 4", got.Files)
 	}
 	for name := range others {
 		if got := readPaths(t, Options{}, filepath.Join(root, name)); got.Unreadable == 0 || len(got.Problems) == 0 {

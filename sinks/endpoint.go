@@ -45,7 +45,7 @@ type poster struct {
 func newPoster(e Endpoint, secrets ...string) (*poster, error) {
 	target, err := url.Parse(e.URL)
 	if err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" {
-		return nil, errors.New("the URL must have the form https://host/path or http://host/path")
+		return nil, errors.New("the URL must have the form https://host/path or http://host/path; in the configuration file, write a variable as {env: NAME}")
 	}
 	password, _ := target.User.Password()
 	secrets = append(secrets, target.Hostname(), target.Path, target.EscapedPath(), target.RawQuery, password)

@@ -22,8 +22,8 @@ func TestSlackTellsTheWholeStory(t *testing.T) {
 		"blocks.1.text.text", "*Writers*\n• `widget-manager` as `widget-sa`: 5 writes, 1 conflict\n• `enforcer` as `platform`: 4 writes, 0 conflicts",
 		"blocks.2.text.text", "*Fields*\n`namespaceSelector` in 24 webhooks\n• `{}` set by `widget-manager`\n• `!control-plane` set by `enforcer`",
 		"blocks.3.text.text", "About 4 rounds a minute.",
-		"blocks.4.text.text", "*What to do*\nStop one writer.",
-		"blocks.5.text.text", "*In an emergency*\n```kubectl get x &gt; 'y'```",
+		"blocks.4.text.text", "*In an emergency*\n```kubectl get x &gt; 'y'```",
+		"blocks.5.text.text", "*What to do*\nStop one writer.",
 		"blocks.6.type", "context")
 }
 
@@ -65,8 +65,8 @@ func TestHostileTextStaysTextAndWithinSlacksLimits(t *testing.T) {
 
 func TestLongValuesKeepTheirDifference(t *testing.T) {
 	shared := strings.Repeat("x", 300) + "; y"
-	got := distinguish([]detect.Value{{Text: shared}, {Text: shared + "; z"}})
-	if diff := cmp.Diff([]detect.Value{{Text: "(2 shared terms)"}, {Text: "(2 shared terms); z"}}, got); diff != "" {
+	got := fieldLines(&detect.Finding{Fields: []detect.Field{{Path: "rules", Values: []detect.Value{{Text: shared}, {Text: shared + "; z"}}}}})
+	if diff := cmp.Diff([]string{"`rules` (disputed terms only)", "• `(none of these)`", "• `z`"}, got); diff != "" {
 		t.Error(diff)
 	}
 }

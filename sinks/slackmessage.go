@@ -59,7 +59,7 @@ func newCard(m Message, brief bool, share int) card {
 	if brief {
 		sections = [][]string{sections[0], sections[1], sections[3]}
 	} else if f.Status != detect.Resolved {
-		sections = append(sections, titled("What to do", paragraphs(f.Advice)), commandLines(f.Command))
+		sections = append(sections, commandLines(f.Command), titled("What to do", paragraphs(f.Advice)))
 	}
 	sections = slices.DeleteFunc(sections, func(lines []string) bool { return len(lines) == 0 })
 

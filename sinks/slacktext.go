@@ -104,7 +104,11 @@ func headline(t Type, f *detect.Finding) []string {
 	if f.Webhook != "" {
 		where += " · webhook " + code(f.Webhook, 260)
 	}
-	return []string{fmt.Sprintf("%s *%s*", emoji, escape(words, 80)), escape(f.Summary, 600), where}
+	summary := escape(f.Summary, 600)
+	if t == Resolved {
+		summary = "Over since " + slackTime(f.LastSeen) + ". It was: " + summary
+	}
+	return []string{fmt.Sprintf("%s *%s*", emoji, escape(words, 80)), summary, where}
 }
 
 func partyLines(f *detect.Finding) []string {
@@ -122,13 +126,8 @@ func partyLines(f *detect.Finding) []string {
 
 func fieldLines(f *detect.Finding) []string {
 	return listed(f.FieldGroups(), maxGroups, "field", func(g detect.FieldGroup) []string {
-		title := code(g.Name, 160)
-		if len(g.Webhooks) > maxWebhooks {
-			title += " in " + count(len(g.Webhooks), "webhook")
-		} else if len(g.Webhooks) > 0 {
-			title += " in " + code(strings.Join(g.Webhooks, ", "), 200)
-		}
-		return append([]string{title}, listed(distinguish(g.Values), maxValues, "value", func(v detect.Value) []string {
+		title := groupTitle(g, func(name string) string { return code(name, 200) })
+		return append([]string{title}, listed(g.Values, maxValues, "value", func(v detect.Value) []string {
 			line := "• " + code(v.Text, 400)
 			if v.Writer != "" {
 				line += " set by " + code(v.Writer, 100)
@@ -148,7 +147,10 @@ func measures(f *detect.Finding) string {
 			parts = append(parts, count(measure.n, measure.noun))
 		}
 	}
-	return strings.Join(append(parts, "from "+escape(string(f.Basis), 20), "finding "+code(f.ID, 80)), " · ")
+	if f.Kind == detect.Oscillation && f.Basis == detect.Metadata {
+		parts = append(parts, "judged from timing, as the log has no bodies")
+	}
+	return strings.Join(append(parts, "finding "+code(f.ID, 80)), " · ")
 }
 
 func paragraphs(texts ...string) []string {

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,6 +30,8 @@ func (a *app) checkCommand() *cobra.Command {
 	failOn := addFailOnFlag(cmd.Flags())
 
 	cmd.RunE = func(_ *cobra.Command, paths []string) error {
+		// There is nothing to tidy up, and a read from a silent pipe cannot be given up.
+		signal.Reset(os.Interrupt, syscall.SIGTERM)
 		objects, unread := analysis.ReadObjects(paths, a.stdin, a.rules)
 		if objects.Len() == 0 {
 			return cmp.Or(unread, fmt.Errorf("no MutatingWebhookConfiguration or ValidatingWebhookConfiguration in %s", strings.Join(paths, ", ")))

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"regexp"
 	"strings"
 	"syscall"
 
@@ -24,6 +25,9 @@ const (
 
 // errFinding ends a command whose job was done and whose findings reached --fail-on.
 var errFinding = errors.New("a finding reached --fail-on")
+
+// urlPattern keeps a URL's scheme and host. One with a made-up host is an example in a message.
+var urlPattern = regexp.MustCompile(`(https?:/+)(?:[^\s"/@]*@)?([^\s"/]+[.:][^\s"/]+)/[^\s"]+`)
 
 // app is what every command shares.
 type app struct {
@@ -47,8 +51,8 @@ func run() int {
 	case errors.Is(err, errFinding):
 		return exitFinding
 	default:
-		// An error may quote a file's name or content.
-		lines := strings.Split(err.Error(), "\n")
+		// An error may quote a file's name or content, or a secret URL given in the wrong place.
+		lines := strings.Split(urlPattern.ReplaceAllString(err.Error(), "$1$2/…"), "\n")
 		for i, line := range lines {
 			lines[i] = terminal.Safe(strings.ReplaceAll(line, "\t", "  "))
 		}
@@ -74,5 +78,6 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(a.policyCommand())
 	root.AddCommand(a.watchCommand())
 	root.AddCommand(a.testAlertCommand())
+	explainMistakes(root)
 	return root
 }

@@ -65,7 +65,6 @@ func (a *app) logProblems(report *analysis.Report) {
 func addOutputFlag(cmd *cobra.Command, formats ...string) *oneOf {
 	choice := &oneOf{value: formats[0], words: formats}
 	cmd.Flags().VarP(choice, "output", "o", "write the result in this `FORMAT`: "+strings.Join(formats, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // The flag exists.
 	return choice
 }
 

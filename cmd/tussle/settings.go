@@ -48,6 +48,7 @@ func (a *app) addSettings(root *cobra.Command) {
 		}
 		a.rules = a.config.Rules
 		a.log, err = newLogger(a.stderr, level.value, format.value)
+		a.warnOfMisspeltVariables(flagNames(root))
 		return err
 	}
 }

@@ -36,7 +36,12 @@ func (a *app) watchCommand() *cobra.Command {
 			"output as a line of JSON, and to the other sinks, once when it fires and once when it resolves.",
 		Example: "  tussle watch --file - < audit.log\n" +
 			"  tussle watch --kafka-brokers kafka:9092 --kafka-topic audit --state-dir /var/lib/tussle --slack-webhook-url \"$URL\"",
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return errors.New(`watch takes no arguments: follow a log with --file PATH, or read it once with "tussle scan"`)
+			}
+			return nil
+		},
 	}
 	var f watchFlags
 	flags := cmd.Flags()
@@ -59,6 +64,11 @@ func (a *app) watchCommand() *cobra.Command {
 			return err
 		}
 		defer closeSinks()
+		var names []string
+		for _, route := range routes.Routes {
+			names = append(names, route.Name)
+		}
+		a.log.Info().Strs("sinks", names).Stringer("maxAge", routes.MaxAge).Msg("starting")
 		options := watch.Options{
 			Rules: a.rules, Cluster: a.cluster, Outbox: routes, Log: a.log,
 			SilentAfter: f.silentAfter, DrainTimeout: f.drainTimeout, MaxClusters: f.maxClusters,

@@ -60,6 +60,8 @@ type manifestReader struct {
 	objects  *detect.Objects
 	count    int
 	problems []error
+	// auditLog says that the file being read holds audit events.
+	auditLog bool
 }
 
 func (r *manifestReader) readPath(root string) {
@@ -92,6 +94,9 @@ func (r *manifestReader) read(name string, from io.Reader) {
 			err = r.readYAML(name, text)
 		}
 	}
+	if r.auditLog {
+		r.auditLog, err = false, errors.New(`holds audit events, not objects: give it to "tussle scan" as a path`)
+	}
 	if err != nil {
 		r.problems = append(r.problems, fmt.Errorf("%s: %w", name, err))
 	}
@@ -100,7 +105,7 @@ func (r *manifestReader) read(name string, from io.Reader) {
 // readJSON takes values that follow each other, as several kubectl calls write them, which YAML would refuse.
 func (r *manifestReader) readJSON(name string, text []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
-	for line, counted := 1, 0; decoder.More(); {
+	for line, counted := 1, 0; decoder.More() && !r.auditLog; {
 		start := int(decoder.InputOffset())
 		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
 		var document json.RawMessage
@@ -157,6 +162,10 @@ func (r *manifestReader) add(place string, document json.RawMessage, typeMeta st
 	case json.Unmarshal(document, &list) == nil && strings.HasSuffix(list.Kind, "List") && list.Items != nil:
 		typeMeta = fmt.Sprintf(`{"apiVersion":%q,"kind":%q,`, list.APIVersion, strings.TrimSuffix(list.Kind, "List"))
 	default:
+		if strings.HasPrefix(list.APIVersion, "audit.k8s.io/") && list.Kind == "Event" {
+			r.auditLog = true
+			return
+		}
 		if list.Items = nil; list.Kind == "" && typeMeta != "" {
 			document = append([]byte(typeMeta), document[1:]...)
 		}

@@ -58,6 +58,9 @@ func Read(ctx context.Context, paths []string, options ingest.Options, rules det
 func noEvents(paths []string, tally ingest.Tally) error {
 	lines := []string{fmt.Sprintf("no audit event in %s: expected Kubernetes apiserver audit events, "+
 		"as JSON lines or as exported from EKS, AKS, GKE, OpenShift or a log shipper", strings.Join(paths, ", "))}
+	if slices.ContainsFunc(paths, func(path string) bool { return strings.HasSuffix(path, ".yaml") || strings.HasSuffix(path, ".yml") }) {
+		lines[0] += `; for manifests, use "tussle check"`
+	}
 	for _, problem := range tally.Problems[:min(len(tally.Problems), 3)] {
 		lines = append(lines, fmt.Sprintf("  %s: %s", problem.Position, problem.Reason))
 	}

@@ -94,7 +94,7 @@ func (l *Log) Analyse(rules detect.Rules, objects *detect.Objects, window Window
 			s.BlindSpots = append(s.BlindSpots, spot)
 		}
 	}
-	if s.Configurations == 0 {
+	if s.Configurations == 0 && window.Until.IsZero() {
 		s.BlindSpots = append(s.BlindSpots, "The log has no write to a webhook configuration: either there was none, or the audit policy or the export leaves them out.")
 	}
 	if !window.Overlaps(s.From, s.To) {

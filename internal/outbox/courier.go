@@ -151,7 +151,11 @@ func (c *courier) fail(t *trip, err error, wait time.Duration, split bool) {
 // settle ends a batch's time in the queue. rejection is nil if it was delivered.
 func (c *courier) settle(t *trip, receipt string, rejection error) {
 	if rejection == nil {
-		t.describe(c.log.Debug()).Msg("delivered")
+		level := zerolog.InfoLevel
+		if c.Journal || t.batch.Messages[0].Finding == nil {
+			level = zerolog.DebugLevel
+		}
+		t.describe(c.log.WithLevel(level)).Msg("delivered")
 	} else {
 		t.describe(c.log.Error()).Err(rejection).Msg("the sink rejected a message for good")
 	}

@@ -174,7 +174,7 @@ func TestFoldingLosesNoWrite(t *testing.T) {
 					if e.Type == WriteEntry {
 						shown++
 					} else if e.Type == FoldEntry && !unfold {
-						shown += e.Fold.Writes
+						shown += e.Fold.Requests
 					}
 				}
 			}

@@ -13,8 +13,8 @@ const mostFlips = 3
 // Fold sums up writes that repeat each other.
 type Fold struct {
 	Last time.Time `json:"last"`
-	// Writes counts refused writes too.
-	Writes       int       `json:"writes"`
+	// Requests counts refused writes too.
+	Requests     int       `json:"requests"`
 	FirstAuditID string    `json:"firstAuditID"`
 	LastAuditID  string    `json:"lastAuditID"`
 	Repeats      []*Repeat `json:"repeats"`
@@ -54,7 +54,7 @@ func summarise(steps []*Step) *Fold {
 	for _, s := range steps {
 		key := sort{author: s.Author, verb: s.Verb, code: s.Code, outcome: s.Outcome}
 		if s.Outcome != Unattributed {
-			if f.Writes++; f.Writes == 1 {
+			if f.Requests++; f.Requests == 1 {
 				f.FirstAuditID = s.AuditID
 			}
 			f.LastAuditID, key.refusal = s.AuditID, s.Refusal()

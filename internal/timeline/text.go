@@ -135,7 +135,7 @@ func outcomeWords(outcome detect.Outcome, code int, refusal string) string {
 
 func (w textWriter) fold(when string, e *Entry) {
 	f := e.Fold
-	w.Line(when, w.Paint(terminal.Bold, fmt.Sprintf("%s in %s, folded", terminal.Count(f.Writes, "write"), terminal.Period(max(0, f.Last.Sub(e.Time))))))
+	w.Line(when, w.Paint(terminal.Bold, fmt.Sprintf("%s in %s, folded", terminal.Count(f.Requests, "request"), terminal.Period(max(0, f.Last.Sub(e.Time))))))
 	w.Wrap(indent, terminal.Dim, "until "+Stamp(f.Last, w.Zone))
 	if f.FirstAuditID != "" {
 		w.Wrap(indent, terminal.Dim, "audit IDs "+f.FirstAuditID+" to "+f.LastAuditID)

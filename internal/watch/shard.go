@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -144,8 +145,13 @@ func (s *shard) drain(ctx context.Context) error {
 		})
 		cancel()
 		switch left := s.undelivered(); {
-		case err == nil || commitErr != nil:
+		case commitErr != nil:
 			return commitErr
+		case err == nil:
+			if refusing := s.sinksWith(func(stats outbox.Stats) bool { return stats.Rejected > 0 }); refusing != "" && ctx.Err() == nil {
+				return fmt.Errorf("some messages were rejected for good (%s)", refusing)
+			}
+			return nil
 		case ctx.Err() != nil && s.save != nil:
 			s.Log.Warn().Int("messages", left).Msg("stopping with undelivered messages; they are saved, and will be sent later")
 			return nil
@@ -153,9 +159,20 @@ func (s *shard) drain(ctx context.Context) error {
 			s.Log.Error().Int("messages", left).Msg("stopping with undelivered messages; without a state directory they are lost")
 			return nil
 		case left >= before:
-			return fmt.Errorf("a sink took nothing for %s; undelivered messages: %d", s.DrainTimeout, left)
+			return fmt.Errorf("a sink took nothing for %s; undelivered messages: %d (%s)", s.DrainTimeout, left,
+				s.sinksWith(func(stats outbox.Stats) bool { return stats.Depth > 0 }))
 		}
 	}
+}
+
+func (s *shard) sinksWith(trouble func(outbox.Stats) bool) string {
+	var names []string
+	for _, stats := range s.box.Stats() {
+		if trouble(stats) {
+			names = append(names, stats.Sink)
+		}
+	}
+	return strings.Join(names, ", ")
 }
 
 func (s *shard) undelivered() (messages int) {
