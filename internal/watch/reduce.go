@@ -1,9 +1,11 @@
 package watch
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -11,8 +13,12 @@ import (
 	"github.com/tussle/tussle/ingest"
 )
 
-// maxName is twice the longest name that Kubernetes gives anything.
-const maxName = 512
+const (
+	// maxName is twice the longest name that Kubernetes gives anything.
+	maxName = 512
+	// maxJoined is the size past which a message is not worth copying.
+	maxJoined = 128 << 10
+)
 
 // tick is a moment in a cluster's log, with the fact found there if there is one.
 type tick struct {
@@ -36,33 +42,86 @@ func newReducer(digester *detect.Digester, cluster string, scopes map[string]str
 	}
 }
 
-// reduce gives each message's facts, framed by its first and last time so that skipped events move the clock.
-func (r *reducer) reduce(messages []ingest.Message) ([]tick, ingest.Tally) {
-	var total ingest.Tally
-	var facts []tick
-	visit := func(event *ingest.Event) { facts = r.appendFacts(facts, event.Cluster, event) }
-	ticks := make([]tick, 0, len(messages))
-	for _, message := range messages {
-		facts = facts[:0]
-		tally := r.quick.Decode(message.Data, storable(message.Cluster), message.Position, visit)
-		total.Add(tally)
-		start, suspect := len(ticks), false
-		for cluster, span := range tally.Spans {
-			ticks, suspect = append(ticks, tick{cluster: cluster, at: span.First}), mayEndInStray(span)
+// reduce decodes each cluster's messages as one where it can, which costs far less for small ones.
+func (r *reducer) reduce(messages []ingest.Message) (ticks []tick, total ingest.Tally) {
+	byCluster := func(a, b ingest.Message) int { return strings.Compare(a.Cluster, b.Cluster) }
+	if !slices.IsSortedFunc(messages, byCluster) {
+		messages = slices.SortedStableFunc(slices.Values(messages), byCluster)
+	}
+	for len(messages) > 0 {
+		n := 1
+		for n < len(messages) && messages[n].Cluster == messages[0].Cluster {
+			n++
 		}
-		if suspect && len(tally.Spans) == 1 {
-			ticks = r.appendEveryEvent(ticks[:start], ticks[start].cluster, message)
-			continue
-		}
-		slices.SortFunc(ticks[start:], func(a, b tick) int { return a.at.Compare(b.at) })
-		ticks = append(ticks, facts...)
-		if tally.Events > 1 {
-			for _, cluster := range slices.Sorted(maps.Keys(tally.Spans)) {
-				ticks = append(ticks, tick{cluster: cluster, at: tally.Spans[cluster].Last})
+		if joined, tally, ok := r.appendJoined(ticks, messages[:n]); ok {
+			ticks = joined
+			total.Add(tally)
+		} else {
+			for _, message := range messages[:n] {
+				ticks, tally = r.appendMessage(ticks, message)
+				total.Add(tally)
 			}
 		}
+		messages = messages[n:]
 	}
 	return ticks, total
+}
+
+var joinBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// appendJoined declines unless every message is sound and their times are close together, since
+// joining loses the place of a problem and all times but two.
+func (r *reducer) appendJoined(ticks []tick, messages []ingest.Message) (_ []tick, tally ingest.Tally, ok bool) {
+	if len(messages) < 2 || slices.ContainsFunc(messages, func(m ingest.Message) bool {
+		return len(m.Data) > maxJoined || !bytes.HasPrefix(m.Data, []byte(`{"`))
+	}) {
+		return nil, tally, false
+	}
+	lines := joinBuffers.Get().(*bytes.Buffer)
+	defer joinBuffers.Put(lines)
+	lines.Reset()
+	for _, message := range messages {
+		lines.Write(message.Data)
+		lines.WriteByte('\n')
+	}
+	facts, tally := r.decode(ingest.Message{Data: lines.Bytes(), Cluster: messages[0].Cluster})
+	ok = tally.Unreadable == 0 && tally.Cut == 0 && tally.Events+tally.OtherRecords >= int64(len(messages))
+	for _, span := range tally.Spans {
+		ok = ok && span.Last.Sub(span.First) <= maxStep
+	}
+	return appendFramed(ticks, facts, &tally), tally, ok
+}
+
+func (r *reducer) appendMessage(ticks []tick, message ingest.Message) ([]tick, ingest.Tally) {
+	facts, tally := r.decode(message)
+	for cluster, span := range tally.Spans {
+		if len(tally.Spans) == 1 && mayEndInStray(span) {
+			return r.appendEveryEvent(ticks, cluster, message), tally
+		}
+	}
+	return appendFramed(ticks, facts, &tally), tally
+}
+
+func (r *reducer) decode(message ingest.Message) (facts []tick, tally ingest.Tally) {
+	tally = r.quick.Decode(message.Data, storable(message.Cluster), message.Position, func(event *ingest.Event) {
+		facts = r.appendFacts(facts, event.Cluster, event)
+	})
+	return facts, tally
+}
+
+// appendFramed puts facts between their message's first and last time, so that skipped events move the clock.
+func appendFramed(ticks, facts []tick, tally *ingest.Tally) []tick {
+	clusters := slices.Sorted(maps.Keys(tally.Spans))
+	for _, cluster := range clusters {
+		ticks = append(ticks, tick{cluster: cluster, at: tally.Spans[cluster].First})
+	}
+	ticks = append(ticks, facts...)
+	for _, cluster := range clusters {
+		if span := tally.Spans[cluster]; span.Last.After(span.First) {
+			ticks = append(ticks, tick{cluster: cluster, at: span.Last})
+		}
+	}
+	return ticks
 }
 
 func mayEndInStray(span ingest.Span) bool {

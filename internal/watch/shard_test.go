@@ -149,7 +149,7 @@ func TestAClockThatWasMisledRecovers(t *testing.T) {
 	fight := capture(t, "selector-fight")
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t).start()
-		r.deliver(batchOf("east", leases(fightEnds.AddDate(70, 0, 0), time.Second, 100)...))
+		r.deliver(batchOf("east", leases(fightEnds.AddDate(70, 0, 0), time.Minute, 100)...))
 		r.deliver(batchOf("east", leases(fightEnds.Add(-time.Hour), time.Second, misledAfter)...))
 		r.deliver(batchOf("east", fight...))
 		r.after(time.Minute, "east oscillation firing")
