@@ -13,7 +13,7 @@ import (
 )
 
 func TestJoiningMessagesChangesNothing(t *testing.T) {
-	lines, r := capture(t, "selector-fight"), newReducer(detect.NewDigester(detect.DefaultRules()), "", nil)
+	lines, r := selectorFight(t), newReducer(detect.NewDigester(detect.DefaultRules()), "", nil)
 	factTimes := func(ticks []tick) map[string][]time.Time {
 		times := map[string][]time.Time{}
 		for _, t := range ticks {

@@ -129,8 +129,8 @@ func (r *rig) after(period time.Duration, want ...string) []sinks.Message {
 	return sent
 }
 
-func capture(t testing.TB, name string) [][]byte {
-	packed, err := os.ReadFile("../../testdata/captures/" + name + ".jsonl.zst")
+func selectorFight(t testing.TB) [][]byte {
+	packed, err := os.ReadFile("../../testdata/captures/selector-fight.jsonl.zst")
 	check(t, err)
 	text, err := zstd.DecodeTo(nil, packed)
 	check(t, err)

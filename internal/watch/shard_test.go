@@ -14,7 +14,7 @@ import (
 )
 
 func TestOnlyAClustersOwnEventsResolveItsFight(t *testing.T) {
-	fight := capture(t, "selector-fight")
+	fight := selectorFight(t)
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
 		r.options.SilentAfter = 0
@@ -31,7 +31,7 @@ func TestOnlyAClustersOwnEventsResolveItsFight(t *testing.T) {
 }
 
 func TestAStrayHidesNoOtherTimeInItsMessage(t *testing.T) {
-	lines := slices.Concat(capture(t, "selector-fight"), leases(fightEnds.AddDate(70, 0, 0), 0, 1), leases(fightEnds, time.Minute, 60))
+	lines := slices.Concat(selectorFight(t), leases(fightEnds.AddDate(70, 0, 0), 0, 1), leases(fightEnds, time.Minute, 60))
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t).start()
 		r.deliver(batchOf("east", bytes.Join(lines, []byte("\n"))))
@@ -42,7 +42,7 @@ func TestAStrayHidesNoOtherTimeInItsMessage(t *testing.T) {
 }
 
 func TestNothingIsSentOrAcknowledgedUnlessItIsStored(t *testing.T) {
-	fight := capture(t, "selector-fight")
+	fight := selectorFight(t)
 	synctest.Test(t, func(t *testing.T) {
 		r, full := newRig(t), errors.New("no space left on device")
 		r.storeErr = full
@@ -146,7 +146,7 @@ func TestClustersAreBounded(t *testing.T) {
 }
 
 func TestAClockThatWasMisledRecovers(t *testing.T) {
-	fight := capture(t, "selector-fight")
+	fight := selectorFight(t)
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t).start()
 		r.deliver(batchOf("east", leases(fightEnds.AddDate(70, 0, 0), time.Minute, 100)...))

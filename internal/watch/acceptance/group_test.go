@@ -23,7 +23,7 @@ func awaitGroup(t testing.TB, b *brokertest.Broker, what string, done func(*kfak
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	if _, err := b.WaitGroupInfo(ctx, "tussle", func(g *kfake.GroupInfo) bool { return g != nil && done(g) }); err != nil {
-		t.Fatalf("waiting for %s: %v", what, err)
+		t.Fatalf("waiting for %s: %v; the group is %+v", what, err, b.GroupInfo("tussle"))
 	}
 }
 
