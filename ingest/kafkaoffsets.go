@@ -48,16 +48,13 @@ func (g *groupOffsets) serve(ctx context.Context, generation *broker.Generation)
 	for last := false; !last; {
 		if shared {
 			rivalLog.Error().Str("group", g.Group).Strs("hosts", others).Msg("the consumer group has a second member: " +
-				"each reads every partition, so alerts are sent twice. Stop one, or give all of them a state topic to share the work")
+				"each reads every partition, so alerts are sent twice. Stop one, or give all of them a state topic to share the work. " +
+				"A member that crashed while joining also counts, until its session runs out")
 		}
 		last = !pause(ctx, commitOffsetsEvery)
 		g.mu.Lock()
-		marks := make(map[broker.Partition]broker.Mark, len(generation.Assigned))
-		for _, p := range generation.Assigned {
-			if mark, ok := g.durable[p]; ok {
-				marks[p] = mark
-			}
-		}
+		// Every partition is read here, so every one is committed, assigned or not.
+		marks := maps.Clone(g.durable)
 		g.mu.Unlock()
 		if maps.Equal(marks, committed) {
 			continue

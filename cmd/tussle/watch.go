@@ -108,7 +108,7 @@ func (a *app) watch(ctx context.Context, f *watchFlags, watcher *watch.Watcher) 
 	// The ballast, which is never touched and so takes no memory, keeps collections of a small heap rare.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
-		defer runtime.KeepAlive(make([]byte, 32<<20))
+		defer runtime.KeepAlive(make([]byte, 16<<20))
 	}
 	topics, err := f.kafka.stream(a.log)
 	if err != nil {

@@ -125,6 +125,11 @@ func TestLongFleetSurvivesMembersComingAndGoing(t *testing.T) {
 	records := fleet(t, random, 200, partitions)
 	b, hook := brokertest.Start(t, partitions), newReceiver(t)
 	members := [3]*process{join(t, b, hook)}
+	// kfake may never expire a member that goes while it is joining, and so keeps its partitions from the others.
+	awaitStable := func() {
+		running := len(slices.DeleteFunc(slices.Clone(members[:]), func(p *process) bool { return p == nil }))
+		awaitGroup(t, b, "a stable group", func(g *kfake.GroupInfo) bool { return g.State == "Stable" && len(g.Members) == running })
+	}
 	var joins, leaves, kills int
 	for i := range rounds {
 		b.Produce(share(records, i, rounds)...)
@@ -135,9 +140,11 @@ func TestLongFleetSurvivesMembersComingAndGoing(t *testing.T) {
 			members[absent], joins = join(t, b, hook), joins+1
 			members[absent].logs(`serving metrics`)
 		case members[chosen] != nil && kills > leaves:
+			awaitStable()
 			members[chosen].terminate()
 			members[chosen], leaves = nil, leaves+1
 		case members[chosen] != nil:
+			awaitStable()
 			members[chosen].kill()
 			members[chosen], kills = nil, kills+1
 		}
