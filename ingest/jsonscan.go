@@ -23,10 +23,18 @@ func (s *valueSizes) reset() {
 	clear(*s)
 }
 
+// known returns the size of the value at the start of b if it was passed before, or else 0.
+func (s valueSizes) known(b []byte) int {
+	if size := s[cap(b)]; size <= len(b) {
+		return size
+	}
+	return 0
+}
+
 // skipKnown is skipValue for a value that may have been passed before.
 func (s valueSizes) skipKnown(b []byte, i int) (int, bool) {
 	if isContainer(b[i:]) || startsWith(b[i+1:], '{') {
-		if size := s[cap(b)-i]; size > 0 && i+size <= len(b) {
+		if size := s.known(b[i:]); size > 0 {
 			return i + size, true
 		}
 	}

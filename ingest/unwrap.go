@@ -20,6 +20,9 @@ func (w *walker) value(b []byte, env envelope) (int, content) {
 func (w *walker) dispatch(b []byte, env envelope) (int, content) {
 	switch b[0] {
 	case '{':
+		if size := env.sizes.known(b); size > 0 && w.skip(b[:size], bareSpelling, &env) {
+			return size, accounted
+		}
 		members, end, whole := w.split(b, env.sizes)
 		if !whole {
 			return w.brokenObject(b[:brokenEnd(b, end)], env)
