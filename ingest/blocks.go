@@ -7,8 +7,9 @@ import (
 	"slices"
 )
 
-// blockSize keeps a block in the cache of the core that read it.
-const blockSize = 256 << 10
+// blockSize keeps a block in the cache of the core that read it, and makes turns at the file rare
+// enough that waking a worker for one does not dominate.
+const blockSize = 512 << 10
 
 // block is a run of whole records and the buffer that they point into.
 type block struct {
