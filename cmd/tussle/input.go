@@ -51,12 +51,14 @@ func (a *app) readLog(ctx context.Context, paths []string) (*analysis.Log, error
 	return log, err
 }
 
+// newProgressBar shows no rate or estimate: it starts late, which would make both wrong.
 func (a *app) newProgressBar(total int64) *progressbar.ProgressBar {
 	if total == 0 {
 		total = -1
 	}
 	return progressbar.NewOptions64(total, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription("Reading"),
-		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
+		progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 }
 
 // newJSONEncoder writes a command's result to standard output.
