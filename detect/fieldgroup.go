@@ -41,7 +41,7 @@ func distinctValues(values []Value) (distinct []Value, partial bool) {
 	for i, v := range values {
 		texts[i] = v.Text
 	}
-	texts, shared := Distinguish(texts...)
+	texts, shared := distinguish(texts...)
 	for i, v := range values {
 		distinct = append(distinct, Value{Text: texts[i], Writer: v.Writer})
 	}
@@ -56,9 +56,9 @@ func sameFlip(a, b Value) bool {
 
 const noOwnTerms = "(none of these)"
 
-// Distinguish shortens values to the terms in which they differ, and counts the terms that all share.
+// distinguish shortens values to the terms in which they differ, and counts the terms that all share.
 // Values that differ in order alone are left whole.
-func Distinguish(values ...string) (distinct []string, shared int) {
+func distinguish(values ...string) (distinct []string, shared int) {
 	terms := make([][]string, len(values))
 	for i, value := range values {
 		terms[i] = strings.Split(value, TermSeparator)

@@ -3,17 +3,16 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"golang.org/x/term"
 
 	"github.com/tussle/tussle/detect"
 	"github.com/tussle/tussle/internal/config"
+	"github.com/tussle/tussle/internal/terminal"
 )
 
 // settings is what the global flags and the configuration file give every command.
@@ -38,8 +37,9 @@ func (a *app) addSettings(root *cobra.Command) {
 		if err := config.ApplyVariables(cmd.Flags()); err != nil {
 			return err
 		}
+		commands := flagNames(root)
 		if a.config = config.Default(); *path != "" {
-			if a.config, err = config.Load(*path, flagNames(root)); err != nil {
+			if a.config, err = config.Load(*path, commands); err != nil {
 				return err
 			}
 		}
@@ -48,7 +48,7 @@ func (a *app) addSettings(root *cobra.Command) {
 		}
 		a.rules = a.config.Rules
 		a.log, err = newLogger(a.stderr, level.value, format.value)
-		a.warnOfMisspeltVariables(flagNames(root))
+		a.warnOfMisspeltVariables(commands)
 		return err
 	}
 }
@@ -69,8 +69,7 @@ func flagNames(root *cobra.Command) config.Commands {
 }
 
 func newLogger(out io.Writer, level, format string) (zerolog.Logger, error) {
-	file, isFile := out.(*os.File)
-	onTerminal := isFile && term.IsTerminal(int(file.Fd()))
+	onTerminal := terminal.IsTerminal(out)
 	if format == "text" || format == "auto" && onTerminal {
 		out = zerolog.ConsoleWriter{Out: out, NoColor: !onTerminal, TimeFormat: time.TimeOnly}
 	}
