@@ -1,6 +1,7 @@
 package htmlreport
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -31,11 +32,25 @@ type term struct {
 // palette gives the first few values of a finding an ink each.
 type palette struct {
 	inks map[fieldValue]ink
+	used ink
 	// path is the field whose live value is drawn.
 	path string
 }
 
 type fieldValue struct{ field, value string }
+
+// assign gives one ink to value i of every member. A group shows only the disputed terms, but writes carry whole values.
+func (p *palette) assign(field string, members []detect.Field, i int) ink {
+	shade, known := p.inks[fieldValue{field, members[0].Values[i].Text}]
+	if !known {
+		shade = min(p.used, otherValue)
+		p.used++
+	}
+	for _, member := range members {
+		p.inks[fieldValue{field, member.Values[i].Text}] = shade
+	}
+	return shade
+}
 
 func (p palette) inkOf(path, value string) ink {
 	_, field := detect.SplitPath(path)
@@ -55,15 +70,16 @@ func compare(f *detect.Finding) (comparisons []comparison, more int, values pale
 		if len(group.Webhooks) > 0 {
 			c.Where = "in " + timeline.NameWebhooks(group.Webhooks)
 		}
-		if values.path == "" {
-			values.path = pathOf(f, group)
+		if group.Partial {
+			c.Where += " (disputed terms only)"
 		}
+		members := membersOf(f, group)
+		if len(members) == 0 {
+			continue
+		}
+		values.path = cmp.Or(values.path, members[0].Path)
 		for i, value := range head(group.Values, mostSides) {
-			key := fieldValue{group.Name, value.Text}
-			if _, known := values.inks[key]; !known {
-				values.inks[key] = min(ink(len(values.inks)), otherValue)
-			}
-			s := side{Ink: values.inks[key], Role: role(f, i) + value.Writer}
+			s := side{Ink: values.assign(group.Name, members, i), Role: role(f, i) + value.Writer}
 			terms := strings.Split(value.Text, detect.TermSeparator)
 			for _, text := range head(terms, mostTerms) {
 				s.Terms = append(s.Terms, term{text, isShared(text, group.Values)})
@@ -94,12 +110,11 @@ func isShared(text string, values []detect.Value) bool {
 	})
 }
 
-// pathOf returns the first path of a group.
-func pathOf(f *detect.Finding, group detect.FieldGroup) string {
-	for _, field := range f.Fields {
-		if _, name := detect.SplitPath(field.Path); name == group.Name && slices.Equal(field.Values, group.Values) {
-			return field.Path
-		}
-	}
-	return ""
+// membersOf returns the fields that a group stands for.
+func membersOf(f *detect.Finding, group detect.FieldGroup) []detect.Field {
+	return slices.DeleteFunc(slices.Clone(f.Fields), func(field detect.Field) bool {
+		webhook, name := detect.SplitPath(field.Path)
+		inGroup := slices.Contains(group.Webhooks, webhook) || webhook == "" && len(group.Webhooks) == 0
+		return name != group.Name || !inGroup || len(field.Values) != len(group.Values)
+	})
 }
