@@ -82,6 +82,10 @@ func TestDriftAdvisesOnWhatFailWouldBlock(t *testing.T) {
 	conditional := func(c *admissionv1.MutatingWebhookConfiguration) {
 		c.Webhooks[0].MatchConditions = []admissionv1.MatchCondition{{Name: "big", Expression: "object.spec.big"}}
 	}
+	updatesInDefault := func(c *admissionv1.MutatingWebhookConfiguration) {
+		c.Webhooks[0].Rules[0].Operations = []admissionv1.OperationType{admissionv1.Update}
+		c.Webhooks[0].NamespaceSelector.MatchLabels = map[string]string{"kubernetes.io/metadata.name": "default"}
+	}
 	for name, c := range map[string]struct {
 		edits     []edit
 		want, not string
@@ -91,6 +95,7 @@ func TestDriftAdvisesOnWhatFailWouldBlock(t *testing.T) {
 		"nothing vital":  {[]edit{intercepting("widgets")}, "yourself", "Before you turn on Fail"},
 		"unknown labels": {[]edit{intercepting("pods"), excluding("skip")}, "kube-system", "make sure"},
 		"a condition":    {[]edit{intercepting("pods"), conditional}, "make sure", "as follows"},
+		"only default":   {[]edit{intercepting("services"), excluding("skip"), updatesInDefault}, "make sure", "as follows"},
 	} {
 		w := hwameistor(c.edits...)
 		w.declare("Fail")
@@ -98,6 +103,22 @@ func TestDriftAdvisesOnWhatFailWouldBlock(t *testing.T) {
 		if len(found) != 1 || !strings.Contains(found[0].Advice, c.want) || strings.Contains(found[0].Advice, c.not) {
 			t.Errorf("%s: want advice with %q and without %q, got %+v", name, c.want, c.not, found)
 		}
+	}
+}
+
+func TestCheckJudgesADriftAsItWouldTheRisk(t *testing.T) {
+	rules := detect.DefaultRules()
+	rules.Drift.Rules = []detect.DriftRule{
+		{Name: "closed", Value: "Fail", Target: detect.DriftTarget{Name: "c", Field: "failurePolicy"}},
+	}
+	// The files show no Namespace with this label, so none has opted in.
+	objects, err := load(one(onPods, "failurePolicy: Ignore", "namespaceSelector: {matchLabels: {inject: 'on'}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	found, _ := detect.Check("test", rules, objects, epoch)
+	if len(found) != 1 || strings.Contains(found[0].Advice, "Before you turn on Fail") {
+		t.Errorf("want a drift with nothing to narrow, got %+v", found)
 	}
 }
 

@@ -19,11 +19,11 @@ const cachedWebhooks = 256
 // Cluster is what the rules share about one cluster, and runs them.
 type Cluster struct {
 	*episode.Tracker
-	Settings   Settings
-	Histories  *history.Table
-	Namespaces admission.Namespaces
-	Unseen     Unseen
-	Changes    ChangeLog
+	Settings  Settings
+	Histories *history.Table
+	admission.Surroundings
+	Unseen  Unseen
+	Changes ChangeLog
 	// Began is the time at which the input begins. It is zero for a state stored without one.
 	Began time.Time
 	// Rules has the rule of each kind that has one.

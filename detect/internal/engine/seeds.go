@@ -39,7 +39,13 @@ type Seed struct {
 func (c *Cluster) Seed(seeds *Seeds) {
 	c.seeds = seeds
 	c.Namespaces = seeds.Namespaces
+	if seeds.Review != nil {
+		c.Backends = seeds.Review.Backends
+	}
 }
+
+// IsReview reports whether files are judged by themselves.
+func (c *Cluster) IsReview() bool { return c.Backends != nil }
 
 // plantSeeds takes from the starting state what the log has not shown.
 func (c *Cluster) plantSeeds(at time.Time) {

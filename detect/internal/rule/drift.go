@@ -240,7 +240,7 @@ func findDrift(c *engine.Cluster, rule *fact.DriftRule, declared *fact.Declarati
 			found.Live = append(found.Live, liveSetting{webhook.Name, has.String()})
 			found.Backend = admission.BackendNamespace(webhook)
 			if found.asksForFail() {
-				found.IfFail.add(c.Parsed(webhook).AssessFailingClosed(admission.Surroundings{Namespaces: c.Namespaces}))
+				found.IfFail.add(c.Parsed(webhook).AssessFailingClosed(c.Surroundings))
 			}
 		}
 	}

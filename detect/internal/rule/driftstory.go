@@ -48,10 +48,10 @@ func (e *exposure) add(a admission.Assessment) {
 
 func (e *exposure) advise(s *episode.Story) {
 	switch {
-	case len(e.Hazards)+len(e.Unlabelled) > 0:
+	case len(e.Hazards)+len(worthExempting(e.Unlabelled)) > 0:
 		s.Advice.Add("fail-blocks-recovery")
 		adviseOnHazards(s, e.Hazards, e.Unlabelled)
-	case e.Doubtful:
+	case e.Doubtful || len(e.Unlabelled) > 0:
 		s.Advice.Add("fail-may-block-recovery")
 	}
 }

@@ -29,13 +29,12 @@ func (*fightRiskRule) OnSeed(c *engine.Cluster, seeds *engine.Seeds) {
 	if seeds.Review == nil {
 		return
 	}
-	around := admission.Surroundings{Namespaces: seeds.Namespaces, Backends: seeds.Review.Backends}
 	for _, seed := range seeds.Objects {
 		if !seed.Schema.HasWebhooks {
 			continue
 		}
 		rewrites := admission.Rewrites(gjson.Parse(seed.Manifest), seed.State)
-		rewrites = append(rewrites, seeds.Review.Platform.Rewrites(seed.Object.Name, seed.State, around)...)
+		rewrites = append(rewrites, seeds.Review.Platform.Rewrites(seed.Object.Name, seed.State, c.Surroundings)...)
 		if len(rewrites) > 0 {
 			about := episode.Subject{Kind: fightRiskKind, Object: seed.Object}
 			found := &fightRisk{seed.State, rewrites[:min(len(rewrites), maxFields)]}

@@ -41,21 +41,18 @@ var LockoutRisk = &engine.Kind{
 
 type riskRule struct {
 	assessments recent.Map[*object.Part, admission.Assessment]
-	// backends and delays are set in a review of files.
-	backends *admission.Backends
-	delays   admission.Delays
+	// delays are set in a review of files.
+	delays admission.Delays
 }
 
 func (r *riskRule) assess(c *engine.Cluster, webhook *object.Part) admission.Assessment {
 	a, known := r.assessments.Get(webhook)
 	if !known {
-		a = admission.Parse(webhook).Assess(admission.Surroundings{Namespaces: c.Namespaces, Backends: r.backends})
+		a = admission.Parse(webhook).Assess(c.Surroundings)
 		r.assessments.Add(webhook, a)
 	}
 	return a
 }
-
-func (r *riskRule) isReview() bool { return r.backends != nil }
 
 // OnSeed forgets what was judged without the Namespaces' labels.
 func (r *riskRule) OnSeed(_ *engine.Cluster, seeds *engine.Seeds) {
@@ -63,7 +60,6 @@ func (r *riskRule) OnSeed(_ *engine.Cluster, seeds *engine.Seeds) {
 	if seeds.Review == nil {
 		return
 	}
-	r.backends = seeds.Review.Backends
 	mutating := map[string]*object.State{}
 	for _, seed := range seeds.Objects {
 		if seed.Object.Kind == object.Mutating.Kind {
@@ -82,7 +78,7 @@ func (r *riskRule) OnState(c *engine.Cluster, h *history.History, cause fact.Evi
 	switch e := c.Current(about, cause.At); {
 	case found != nil && e == nil:
 		severity := episode.Info
-		if r.isReview() && found.isGrave() {
+		if c.IsReview() && found.isGrave() {
 			severity = episode.Warning
 		}
 		c.Fire(c.Begin(about, severity, episode.Bodies, cause, found), cause.At)
@@ -140,7 +136,7 @@ func (r *riskRule) find(c *engine.Cluster, h *history.History) (found *risk, dou
 				Hazards: a.Hazards, Unlabelled: a.Unlabelled, assumed: a.Assumed,
 			})
 		}
-		if r.isReview() {
+		if c.IsReview() {
 			found.noteExpiry(webhook, c.Clock)
 		}
 	}
@@ -163,7 +159,7 @@ func (r *riskRule) BlindSpots(c *engine.Cluster) []engine.BlindSpot {
 			a := r.assess(c, webhook)
 			doubts = words.AppendNew(doubts, a.Doubts...)
 			unlabelled = words.AppendNew(unlabelled, a.Unlabelled...)
-			if r.isReview() && !webhook.Get(object.Rules).IsSet() {
+			if c.IsReview() && !webhook.Get(object.Rules).IsSet() {
 				ruleless = words.AppendNew(ruleless, webhook.Name)
 			}
 		}

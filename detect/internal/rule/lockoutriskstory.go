@@ -185,11 +185,7 @@ func adviseOnHazards(s *episode.Story, blocked []admission.Hazard, unlabelled []
 			namespaces = words.AppendNew(namespaces, hazard.SelectedBy())
 		}
 	}
-	for _, name := range unlabelled {
-		if name != "default" {
-			namespaces = words.AppendNew(namespaces, name)
-		}
-	}
+	namespaces = words.AppendNew(namespaces, worthExempting(unlabelled)...)
 	// People paste advice into manifests, so a name from the input goes in only if it is plain.
 	namespaces = slices.DeleteFunc(namespaces, func(name string) bool {
 		return len(validation.IsDNS1123Label(name)) > 0
@@ -199,6 +195,11 @@ func adviseOnHazards(s *episode.Story, blocked []admission.Hazard, unlabelled []
 	}
 	s.Advice.Fill("{kinds}", words.List(kinds, 12))
 	s.Advice.Fill("{namespaces}", strings.Join(namespaces, ", "))
+}
+
+// worthExempting leaves out default, where workloads run: a doubt is too little reason to stop checking them.
+func worthExempting(unlabelled []string) []string {
+	return slices.DeleteFunc(slices.Clone(unlabelled), func(name string) bool { return name == "default" })
 }
 
 // listHazards writes "nodes and clusterroles; pods and leases in kube-system".

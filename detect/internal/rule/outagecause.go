@@ -135,7 +135,7 @@ func (o *outage) findExemptions(c *engine.Cluster, webhook *object.Part) {
 		hit = append(hit, failed.Class.Namespace)
 	}
 	if webhook != nil {
-		assessment := c.Parsed(webhook).Assess(admission.Surroundings{Namespaces: c.Namespaces})
+		assessment := c.Parsed(webhook).Assess(c.Surroundings)
 		for _, hazard := range assessment.Hazards {
 			hit = append(hit, hazard.Namespace)
 		}

@@ -164,7 +164,7 @@ func (r *outageRule) judgeDown(c *engine.Cluster, w downWebhook, since fact.Evid
 
 // foresee takes as victims the vital requests that the webhook would reject, and what Events say that it did.
 func (o *outage) foresee(c *engine.Cluster, w downWebhook, rejections []fact.Rejection) {
-	for _, hazard := range w.Assess(admission.Surroundings{Namespaces: c.Namespaces}).Hazards {
+	for _, hazard := range w.Assess(c.Surroundings).Hazards {
 		class := fact.Class{Resource: hazard.Resource, Namespace: hazard.Namespace}
 		if hazard.Own {
 			class.Operation = "CREATE"
