@@ -10,6 +10,8 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/tidwall/gjson"
+
+	"github.com/tussle/tussle/detect"
 )
 
 func TestWebhookIsSignedWithEachSecret(t *testing.T) {
@@ -45,6 +47,16 @@ func TestOCSF(t *testing.T) {
 	request{body: lines[2]}.has(t, "type_uid", "200403", "status_id", "4")
 	request{body: lines[3]}.has(t, "type_uid", "300403", "actor.user.name", "ci", "entity.name", "widget",
 		"unmapped.fields.0.before", "Fail", "metadata.profiles", `["host"]`)
+}
+
+func TestOCSFKnowsAPatchThatCreatesOrDeletes(t *testing.T) {
+	for after, typeUID := range map[string]string{"present": "300401", "absent": "300404"} {
+		var out strings.Builder
+		patch := change()
+		patch.Change.Fields = []detect.FieldChange{{Path: "existence", After: after}}
+		send(t, NewLines(&out, OCSF), "", patch)
+		request{body: out.String()}.has(t, "type_uid", typeUID)
+	}
 }
 
 func TestLinesGivesUpOnABlockedPipe(t *testing.T) {

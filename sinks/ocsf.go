@@ -194,10 +194,14 @@ func ocsfFromChange(m Message) ocsfChange {
 	)
 	c := m.Change
 	activity, verb := activityUpdate, "changed"
-	switch c.Verb {
-	case "create":
+	// An apply creates, and so may an update. Taking away the last finalizer deletes.
+	becomes := func(state string) bool {
+		return slices.ContainsFunc(c.Fields, func(f detect.FieldChange) bool { return f.Path == "existence" && f.After == state })
+	}
+	switch {
+	case c.Verb == "create", becomes("present"):
 		activity, verb = activityCreate, "created"
-	case "delete", "deletecollection":
+	case c.Verb == "delete", c.Verb == "deletecollection", becomes("absent"):
 		activity, verb = activityDelete, "deleted"
 	}
 

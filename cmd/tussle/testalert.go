@@ -68,7 +68,8 @@ func chooseRoutes(all []outbox.Route, only []string) ([]outbox.Route, error) {
 		return !slices.Contains(only, route.Name) && (route.Journal || len(only) > 0)
 	})
 	if len(chosen) == 0 {
-		return nil, errors.New("no sink is set: give --slack-webhook-url, --webhook-url or another sink's flag, or --config")
+		return nil, errors.New("no sink is set but standard output: give --slack-webhook-url, --webhook-url " +
+			"or another sink's flag, or add a sink to --config")
 	}
 	return chosen, nil
 }
