@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -67,7 +70,13 @@ func (a *app) liveCommand() *cobra.Command {
 		default:
 			err = session.Progress.Report(report, log.Activity(report.Findings, terminal.SparklineWidth))
 		}
+		// A misspelt name, or a forgotten -n, must not pass for a fight that is over.
+		if err == nil && failOn.value != "never" && report.Summary.Versions == 0 && slices.ContainsFunc(named, hasName) {
+			return fmt.Errorf("%s was not found, so --fail-on has nothing to judge", strings.Join(named, " or "))
+		}
 		return failOn.verdict(report, err)
 	}
 	return cmd
 }
+
+func hasName(target string) bool { return strings.Contains(target, "/") }

@@ -269,7 +269,7 @@ func TestLiveBlamesNobodyForAGap(t *testing.T) {
 	mustContain(t, report.Summary.BlindSpots, "Nobody is blamed")
 }
 
-func TestLiveSaysWhyItCannotBegin(t *testing.T) {
+func TestLiveSaysWhyItCannotJudge(t *testing.T) {
 	server, forbidding, down := healthyCluster(t), kubetest.Start(t), kubetest.Start(t)
 	forbidding.Forbid("list *")
 	down.SetDown(true)
@@ -284,6 +284,7 @@ func TestLiveSaysWhyItCannotBegin(t *testing.T) {
 		`context "prod" does not exist`:                     {good, "--context", "prod"},
 		`no resource type "gadgets"`:                        {good, "gadgets/a"},
 		"for an object of that name, write deployments/web": {good, "deploy", "web"},
+		"deploy/wbe was not found":                          {good, "deploy/wbe", "--for", "1ms", "--fail-on", "info"},
 		"no cluster is configured":                          {empty},
 	} {
 		cmd := exec.CommandContext(t.Context(), "tussle", append([]string{"live", "--kubeconfig"}, args...)...)
