@@ -15,6 +15,11 @@ func TestLockoutRiskInALog(t *testing.T) {
 			w.patch(deployer, intercepting("widgets"))
 			return w.wait(time.Minute)
 		}, []string{risk}, []string{"Status:resolved"}},
+		{"remembers what a change has removed", func() *world {
+			w := newWorld(intercepting("nodes"))
+			w.patch(deployer, intercepting("pods"))
+			return w.wait(time.Minute)
+		}, []string{risk}, []string{"would block pods", "Until a later change, it would also have blocked nodes."}},
 		{"outlasts a fix that is undone at once", func() *world {
 			w := newWorld(intercepting("nodes"))
 			w.patch(deployer, intercepting("widgets"))

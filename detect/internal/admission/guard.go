@@ -192,6 +192,9 @@ func moreConditions(before, after gjson.Result) string {
 	if len(added) == 0 {
 		return ""
 	}
+	if slices.Contains(added, "false") {
+		return "is turned off by a matchCondition that is never true"
+	}
 	return "now skips requests unless " + words.Clip(strings.Join(added, " && "), words.MaxName)
 }
 

@@ -83,6 +83,7 @@ func (r *riskRule) OnState(c *engine.Cluster, h *history.History, cause fact.Evi
 		}
 		c.Fire(c.Begin(about, severity, episode.Bodies, cause, found), cause.At)
 	case found != nil:
+		found.remember(e.Detail.(*risk))
 		e.Detail = found
 		c.Schedule(e, time.Time{})
 	case e != nil && e.Due.IsZero():

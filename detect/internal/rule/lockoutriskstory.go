@@ -24,6 +24,8 @@ const (
 
 type risk struct {
 	Webhooks []riskyWebhook `json:"webhooks"`
+	// Earlier has the hazards that a change has since removed, which a post-mortem still needs.
+	Earlier []admission.Hazard `json:"earlier,omitempty"`
 
 	// Only a review of files, which is never stored, finds the rest.
 	expired, expiring expiry
@@ -61,11 +63,26 @@ func (r *risk) noteExpiry(webhook *object.Part, now time.Time) {
 	e.failsClosed = e.failsClosed || !admission.Parse(webhook).FailsOpen()
 }
 
+func (r *risk) hazards() (all []admission.Hazard) {
+	for _, webhook := range r.Webhooks {
+		all = words.AppendNew(all, webhook.Hazards...)
+	}
+	return all
+}
+
+func (r *risk) remember(before *risk) {
+	const most = 32
+	present := r.hazards()
+	for _, hazard := range slices.Concat(before.Earlier, before.hazards()) {
+		if !hazard.Slow && !slices.Contains(present, hazard) && len(r.Earlier) < most {
+			r.Earlier = words.AppendNew(r.Earlier, hazard)
+		}
+	}
+}
+
 // isGrave reports whether calls already fail, or an outage could not end by itself.
 func (r *risk) isGrave() bool {
-	return r.expired.webhooks != nil || slices.ContainsFunc(r.Webhooks, func(w riskyWebhook) bool {
-		return slices.ContainsFunc(w.Hazards, admission.Hazard.IsDeadlock)
-	})
+	return r.expired.webhooks != nil || slices.ContainsFunc(r.hazards(), admission.Hazard.IsDeadlock)
 }
 
 func (r *risk) Tell(s *episode.Story) {
@@ -87,6 +104,9 @@ func (r *risk) Tell(s *episode.Story) {
 	))
 	if len(s.Advice.Webhooks) == 1 && r.delay == nil {
 		s.Webhook = s.Advice.Webhooks[0]
+	}
+	if len(r.Earlier) > 0 {
+		s.Sayf("Until a later change, it would also have blocked %s.", listHazards(r.Earlier, 4))
 	}
 	if e := s.Episode; !e.Due.IsZero() && e.Ended.IsZero() {
 		s.Say("The risk is gone for now. This stays open for a while, in case it comes back.")
