@@ -115,13 +115,29 @@ type Blip struct {
 	Webhook   string `json:"webhook"`
 	Rejected  int    `json:"rejected"`
 	Unchecked int    `json:"unchecked"`
+	// Object is the webhook's configuration, if that is known.
+	Object Object `json:"object,omitzero"`
+	// RejectingSince is set if no like request has passed since, so that this may be the start of a lockout.
+	// Command, Cost and Undo are then as in that Finding.
+	RejectingSince time.Time `json:"rejectingSince,omitzero"`
+	Command        string    `json:"command,omitempty"`
+	Cost           string    `json:"cost,omitempty"`
+	Undo           string    `json:"undo,omitempty"`
 }
 
 // Blips returns the failed calls that belong to no finding, for up to 32 webhooks of each kind.
 func (d *Detector) Blips() []Blip {
 	var blips []Blip
 	for _, b := range rule.Blips(d.cluster) {
-		blips = append(blips, Blip{d.name, b.Webhook, b.Rejected, b.Unchecked})
+		blip := Blip{
+			Cluster: d.name, Webhook: b.Webhook, Object: Object(b.Object),
+			Rejected: b.Rejected, Unchecked: b.Unchecked, RejectingSince: b.Since,
+		}
+		if b.Unended != nil {
+			s := d.cluster.Story(b.Unended, d.kubectl)
+			blip.Command, blip.Cost, blip.Undo = s.Command, s.Cost, s.Undo
+		}
+		blips = append(blips, blip)
 	}
 	return blips
 }

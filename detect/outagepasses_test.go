@@ -124,9 +124,37 @@ func TestBlipsAreCounted(t *testing.T) {
 	w := newWorld().mixed(2, 1).wait(time.Hour).failing(noEndpoints)
 	w.failOpen()
 	got := w.scanWith(detect.DefaultRules()).Blips()
-	want := detect.Blip{Cluster: "test", Webhook: hookName, Rejected: 2, Unchecked: 1}
+	widgets := detect.Object{Kind: "MutatingWebhookConfiguration", Name: "widgets"}
+	want := detect.Blip{Cluster: "test", Webhook: hookName, Object: widgets, Rejected: 2, Unchecked: 1}
 	if len(got) != 1 || got[0] != want {
 		t.Errorf("blips = %+v, want %+v", got, want)
+	}
+}
+
+func TestALockoutsFirstMinuteHasItsCommand(t *testing.T) {
+	begun := func(failures int) *world {
+		w := newWorld()
+		return w.rounds(failures, 5*time.Second, func(int) { w.reject("pods", "shop", noEndpoints) })
+	}
+	lockout := begun(30).scan()[0]
+	d := begun(10).scanWith(detect.DefaultRules())
+	before, _ := d.MarshalBinary()
+	got := d.Blips()[0]
+	if !got.RejectingSince.Equal(lockout.FirstSeen) || got.Command == "" || got.Command != lockout.Command ||
+		got.Cost != lockout.Cost || got.Undo != lockout.Undo {
+		t.Errorf("blip = %+v, want the start and command of %+v", got, lockout)
+	}
+	if after, _ := d.MarshalBinary(); len(d.Open()) > 0 || string(after) != string(before) {
+		t.Error("asking for blips changed the detector")
+	}
+	for name, w := range map[string]*world{
+		"a pass since": begun(10).pass("pods", "shop"),
+		"too few":      begun(2),
+		"long ago":     begun(10).wait(10*time.Minute).pass("leases", "other"),
+	} {
+		if got := w.scanWith(detect.DefaultRules()).Blips()[0]; !got.RejectingSince.IsZero() || got.Command != "" {
+			t.Errorf("%s: blip = %+v", name, got)
+		}
 	}
 }
 

@@ -48,6 +48,8 @@ type Summary struct {
 	// Resources has the types that were judged, and Scope says so in words.
 	Resources []string `json:"resources,omitempty"`
 	Scope     string   `json:"scope,omitempty"`
+	// Until is set where later events were left out. To is still the end of what was read.
+	Until time.Time `json:"-"`
 	// Blips has the failed calls that were too few or too brief to be a finding.
 	Blips []detect.Blip `json:"blips,omitempty"`
 }
@@ -112,6 +114,9 @@ func (l *Log) Analyse(rules detect.Rules, objects *detect.Objects, window Window
 	if s.Configurations == 0 && s.Events > 0 && len(rules.Resources) == 0 && window.Until.IsZero() {
 		s.BlindSpots = append(s.BlindSpots, "The log has no write to a webhook configuration: "+
 			"either there was none, or the audit policy or the export leaves them out.")
+	}
+	if window.Until.Before(s.To) {
+		s.Until = window.Until
 	}
 	if !window.Overlaps(s.From, s.To) {
 		s.BlindSpots = append(s.BlindSpots, "The log has no event in the time that was asked for.")

@@ -22,7 +22,28 @@ var severityNouns = map[detect.Severity]string{
 	detect.Critical: "critical problem", detect.Warning: "warning", detect.Info: "note",
 }
 
+// verdict tells of calls that are still failing too, and leads with them unless a finding is urgent.
 func (b *builder) verdict() verdict {
+	v, summary := b.verdictOfFindings(), &b.report.Summary
+	unended := present.UnendedBlips(summary.Blips, len(summary.Clusters) > 1, b.zone)
+	if len(unended) == 0 {
+		return v
+	}
+	first := unended[0]
+	if b.report.Reaches(detect.Warning) {
+		v.Sentences = append(v.Sentences, first.Summary)
+		return v
+	}
+	v.Tone = detect.Warning.String()
+	v.Headline = "Requests are still being rejected"
+	v.Sentences = []string{first.Summary}
+	if first.Command != "" {
+		v.Commands = []command{{Run: first.Command, Cost: "Cost: " + first.Cost, Undo: first.Undo}}
+	}
+	return v
+}
+
+func (b *builder) verdictOfFindings() verdict {
 	v := verdict{Tone: "calm", Tally: "No findings", Headline: "No fights, lockouts or drift"}
 	if len(b.report.Summary.BlindSpots) > 0 {
 		v.Headline += " in what the log shows"

@@ -1,7 +1,10 @@
 package present
 
 import (
+	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/tussle/tussle/detect"
 )
@@ -17,10 +20,45 @@ func Blips(blips []detect.Blip, nameClusters bool) []string {
 		if b.Unchecked > 0 {
 			deeds = append(deeds, "failed open for "+Count(b.Unchecked, "request"))
 		}
-		if nameClusters {
-			b.Webhook += " in " + b.Cluster
+		verdict := ", too few or too briefly for an outage."
+		if !b.RejectingSince.IsZero() {
+			verdict = ", and has not been seen to recover."
 		}
-		sentences = append(sentences, b.Webhook+" "+strings.Join(deeds, " and ")+", too few or too briefly for an outage.")
+		sentences = append(sentences, blipName(b, nameClusters)+" "+strings.Join(deeds, " and ")+verdict)
 	}
 	return sentences
+}
+
+func blipName(b detect.Blip, nameCluster bool) string {
+	if nameCluster {
+		return b.Webhook + " in " + b.Cluster
+	}
+	return b.Webhook
+}
+
+// Unended is the blips of one backend that were still going on at the end of the input.
+type Unended struct {
+	Summary, Command, Cost, Undo string
+}
+
+// UnendedBlips joins the webhooks that one command would relieve.
+func UnendedBlips(blips []detect.Blip, nameClusters bool, zone *time.Location) []Unended {
+	var all []Unended
+	left := slices.DeleteFunc(slices.Clone(blips), func(b detect.Blip) bool { return b.RejectingSince.IsZero() })
+	slices.SortStableFunc(left, func(a, b detect.Blip) int { return a.RejectingSince.Compare(b.RejectingSince) })
+	for len(left) > 0 {
+		first := left[0]
+		var names []string
+		left = slices.DeleteFunc(left, func(b detect.Blip) bool {
+			alike := b.Cluster == first.Cluster && b.Command == first.Command
+			if alike {
+				names = append(names, blipName(b, nameClusters))
+			}
+			return alike
+		})
+		summary := fmt.Sprintf("Calls to %s have failed since %s, and no like request has passed. "+
+			"It is too early to tell a lockout from a restart.", List(names, 3), Time(first.RejectingSince, zone))
+		all = append(all, Unended{summary, first.Command, first.Cost, first.Undo})
+	}
+	return all
 }

@@ -43,18 +43,26 @@ func (r *reportWriter) incident(number int, in present.Incident) {
 	r.Wrap("   Finding ", Dim, f.ID+", of kind "+string(f.Kind))
 }
 
-// commands writes each on one line, so that it can be copied.
 func (r *reportWriter) commands(in present.Incident) {
 	lastCost := ""
 	for _, f := range in.Commands() {
-		r.Line(r.Paint(Dim, "   Now     "), r.Paint(Cyan, f.Command))
-		if f.Cost != "" && f.Cost != lastCost {
-			r.Wrap("   Cost    ", Plain, f.Cost)
+		cost := f.Cost
+		if cost == lastCost {
+			cost = ""
 		}
+		r.command(f.Command, cost, f.Undo)
 		lastCost = f.Cost
-		if f.Undo != "" {
-			r.Line(r.Paint(Dim, "   Undo    "), r.Paint(Cyan, f.Undo))
-		}
+	}
+}
+
+// command writes each on one line, so that it can be copied.
+func (r *reportWriter) command(run, cost, undo string) {
+	r.Line(r.Paint(Dim, "   Now     "), r.Paint(Cyan, run))
+	if cost != "" {
+		r.Wrap("   Cost    ", Plain, cost)
+	}
+	if undo != "" {
+		r.Line(r.Paint(Dim, "   Undo    "), r.Paint(Cyan, undo))
 	}
 }
 
@@ -121,11 +129,13 @@ func (r *reportWriter) when(f *detect.Finding) {
 	if f.UnderWay {
 		when = "already under way at " + when
 	}
-	input := "log"
-	if r.report.Summary.Events == 0 {
+	input, end := "log", r.report.Summary.To
+	if until := r.report.Summary.Until; !until.IsZero() {
+		input, end = "window", until
+	} else if r.report.Summary.Events == 0 {
 		input = "watch"
 	}
-	switch quiet := present.Pause(f, r.report.Summary.To); {
+	switch quiet := present.Pause(f, end); {
 	case f.Status == detect.Resolved:
 		when += ", over"
 	case quiet > 0:

@@ -19,6 +19,7 @@ func (p *Printer) Report(report *analysis.Report, activity map[string][]int) err
 	r := reportWriter{Printer: p, report: report, activity: activity, advised: map[string]int{}}
 	incidents := present.Incidents(report.Findings)
 	r.verdict(incidents)
+	r.unendedBlips()
 	for i, in := range incidents {
 		r.incident(i+1, in)
 	}
@@ -57,6 +58,20 @@ func (r *reportWriter) verdict(incidents []present.Incident) {
 	}
 }
 
+// unendedBlips comes first, because those requests may be failing right now.
+func (r *reportWriter) unendedBlips() {
+	s := &r.report.Summary
+	for _, u := range present.UnendedBlips(s.Blips, len(s.Clusters) > 1, r.Zone) {
+		r.Line()
+		r.Line(r.Paint(Yellow, "Still failing"))
+		r.Wrap("   ", Bold, u.Summary)
+		if u.Command != "" {
+			r.Line()
+			r.command(u.Command, u.Cost, u.Undo)
+		}
+	}
+}
+
 func (r *reportWriter) summary() {
 	s := &r.report.Summary
 	r.Line()
@@ -66,10 +81,13 @@ func (r *reportWriter) summary() {
 		if s.Files > 0 {
 			size += " in " + present.Count(s.Files, "file")
 		}
-		read = fmt.Sprintf("%s (%s), %s: %s to %s", present.Count(s.Events, "event"), size,
-			present.Span(s.From, s.To, r.Zone), present.Count(s.Writes, "write"), read)
-	}
-	if s.Versions > 0 && s.Events == 0 {
+		writes := ": " + present.Count(s.Writes, "write") + " to " + read
+		// Beside findings on other objects, a count of none would read as a contradiction.
+		if s.Configurations == 0 && len(r.report.Findings) > 0 {
+			writes = ""
+		}
+		read = fmt.Sprintf("%s (%s), %s%s", present.Count(s.Events, "event"), size, present.Span(s.From, s.To, r.Zone), writes)
+	} else if s.Versions > 0 || !s.To.IsZero() && s.Configurations == 0 {
 		read = fmt.Sprintf("%s of objects, %s: %s", present.Count(s.Versions, "version"),
 			present.Span(s.From, s.To, r.Zone), present.Count(s.Changes, "change"))
 	}

@@ -2,6 +2,7 @@ package timeline
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,7 +55,7 @@ func TestSelect(t *testing.T) {
 			got += h.Object.Noun() + "/" + h.Object.Name + " "
 		}
 		if err != nil {
-			got = err.Error()
+			got, _, _ = strings.Cut(err.Error(), "\n")
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%+v: %s", filter, diff)

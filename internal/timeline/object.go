@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -45,10 +46,12 @@ func (f Filter) checkObject(seen []detect.Object) error {
 			names = append(names, o.Name)
 		}
 	}
+	what := "write to an object"
 	if f.Namespace != "" {
-		return unknownName("write in the namespace "+strconv.Quote(f.Namespace)+" to an object", f.Object, names)
+		what = "write in the namespace " + strconv.Quote(f.Namespace) + " to an object"
 	}
-	return unknownName("write to an object", f.Object, names)
+	return fmt.Errorf("%w\nA type that is not read by default has to be named, as in --object deploy/web -n shop",
+		unknownName(what, f.Object, names))
 }
 
 // Narrow leaves a report only the findings about the filter's object, or about a webhook of that name.
@@ -63,7 +66,11 @@ func (f Filter) Narrow(report *analysis.Report, log *analysis.Log) error {
 		}
 		return !f.KeepsObject(finding.Object) && (finding.Webhook != f.Object || f.Object == "")
 	})
-	if len(report.Findings) > 0 {
+	report.Summary.Blips = slices.DeleteFunc(report.Summary.Blips, func(b detect.Blip) bool {
+		return f.Object != "" && b.Object.Name != "" && !f.KeepsObject(b.Object) && b.Webhook != f.Object
+	})
+	isAsked := func(b detect.Blip) bool { return b.Webhook == f.Object }
+	if len(report.Findings) > 0 || slices.ContainsFunc(report.Summary.Blips, isAsked) {
 		return nil
 	}
 	for _, cluster := range log.Clusters {

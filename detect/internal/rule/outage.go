@@ -414,22 +414,3 @@ func domainOf(webhook string) string {
 	_, domain, _ := strings.Cut(strings.TrimSuffix(strings.TrimSuffix(webhook, "-fail"), "-ignore"), ".")
 	return cmp.Or(domain, webhook)
 }
-
-// Blip is the inner twin of detect.Blip.
-type Blip struct {
-	Webhook             string
-	Rejected, Unchecked int
-}
-
-// Blips returns the failed calls that belong to no finding.
-func Blips(c *engine.Cluster) []Blip {
-	var blips []Blip
-	for _, r := range engine.RulesThat[*outageRule](c) {
-		for _, webhook := range words.AppendNew(r.Rejected.Names(), r.Unchecked.Names()...) {
-			if b := (Blip{webhook, r.Rejected.Of(webhook), r.Unchecked.Of(webhook)}); b.Rejected+b.Unchecked > 0 {
-				blips = append(blips, b)
-			}
-		}
-	}
-	return blips
-}

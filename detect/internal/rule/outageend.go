@@ -3,11 +3,13 @@ package rule
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/tussle/tussle/detect/internal/engine"
 	"github.com/tussle/tussle/detect/internal/episode"
 	"github.com/tussle/tussle/detect/internal/history"
 	"github.com/tussle/tussle/detect/internal/object"
+	"github.com/tussle/tussle/detect/internal/words"
 )
 
 const mayBeDown = " The backend may still be down."
@@ -88,4 +90,53 @@ func (o *outage) describeRepair(c *engine.Cluster, name string, h *history.Histo
 		}
 	}
 	return ""
+}
+
+// Blip is a webhook's failed calls that belong to no finding.
+type Blip struct {
+	Webhook             string
+	Object              object.Ref
+	Rejected, Unchecked int
+	// Unended is set if requests are still being rejected, since Since. It is a copy, to be told as if it had fired.
+	Unended *episode.Episode
+	Since   time.Time
+}
+
+// Blips returns the failed calls that belong to no finding.
+func Blips(c *engine.Cluster) []Blip {
+	var blips []Blip
+	for _, r := range engine.RulesThat[*outageRule](c) {
+		for _, webhook := range words.AppendNew(r.Rejected.Names(), r.Unchecked.Names()...) {
+			b := Blip{Webhook: webhook, Rejected: r.Rejected.Of(webhook), Unchecked: r.Unchecked.Of(webhook)}
+			if h, _ := findWebhook(c, object.Ref{}, webhook); h != nil {
+				b.Object = h.Object
+			}
+			if b.Unended = r.unended(c, webhook); b.Unended != nil {
+				b.Since = outageOf(b.Unended).Traffic.Overall.First
+			}
+			if b.Rejected+b.Unchecked > 0 {
+				blips = append(blips, b)
+			}
+		}
+	}
+	return blips
+}
+
+// unended returns what lacks only time to be a lockout, unless a finding already tells of its backend.
+// Whoever reads a log in an outage's first minutes needs the command too.
+func (r *outageRule) unended(c *engine.Cluster, webhook string) *episode.Episode {
+	e, settings := c.OpenAt(episode.Subject{Kind: lockoutKind, Name: webhook}, c.Clock), &c.Settings.Lockout
+	if e == nil || e.HasFired() || c.Clock.Sub(e.Last) > settings.For ||
+		!outageOf(e).Traffic.Overall.Reaches(settings.Requests, 0) {
+		return nil
+	}
+	draft := &episode.Episode{Record: e.Record, Detail: new(*outageOf(e))}
+	r.investigate(c, draft)
+	tells := func(other *episode.Episode) bool {
+		return other.HasFired() && other.Subject.Kind == lockoutKind && outageOf(draft).SharesCause(draft, other)
+	}
+	if slices.ContainsFunc(outages(c), tells) {
+		return nil
+	}
+	return draft
 }
