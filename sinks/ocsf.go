@@ -196,7 +196,9 @@ func ocsfFromChange(m Message) ocsfChange {
 	activity, verb := activityUpdate, "changed"
 	// An apply creates, and so may an update. Taking away the last finalizer deletes.
 	becomes := func(state string) bool {
-		return slices.ContainsFunc(c.Fields, func(f detect.FieldChange) bool { return f.Path == "existence" && f.After == state })
+		return slices.ContainsFunc(c.Fields, func(f detect.FieldChange) bool {
+			return f.Path == "existence" && f.After == state
+		})
 	}
 	switch {
 	case c.Verb == "create", becomes("present"):

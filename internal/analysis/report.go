@@ -54,6 +54,14 @@ type Summary struct {
 	Blips []detect.Blip `json:"blips,omitempty"`
 }
 
+// Input is the word for what was read.
+func (s *Summary) Input() string {
+	if s.Events == 0 && s.Versions > 0 {
+		return "watch"
+	}
+	return "log"
+}
+
 // Problem is one of the first unreadable records.
 type Problem struct {
 	Place  string `json:"place"`

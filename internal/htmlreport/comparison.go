@@ -102,6 +102,8 @@ func otherValues(f *detect.Finding, field detect.Field, steps []*timeline.Step) 
 // role tells a state's two values apart: the one that should hold, and the one that does.
 func role(f *detect.Finding, side, sides int) string {
 	switch {
+	case f.Kind == detect.FightRisk:
+		return "Wanted by "
 	case !present.IsState(f) || sides != 2:
 		return "Set by "
 	case side == 0:

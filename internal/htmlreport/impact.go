@@ -70,7 +70,7 @@ func (b *builder) impact(f *detect.Finding) []figure {
 	counts, during := b.counts(f), "from first to last"
 	switch f.Kind.Info().Unit {
 	case "":
-		if len(f.Fields) == 0 {
+		if !hasWrongValue(f) {
 			return nil
 		}
 		during = "not as expected"
@@ -100,6 +100,9 @@ func (b *builder) impact(f *detect.Finding) []figure {
 	}
 	return figures
 }
+
+// hasWrongValue reports whether a finding about a state shows a value that the object had. A risk only foresees one.
+func hasWrongValue(f *detect.Finding) bool { return len(f.Fields) > 0 && f.Kind != detect.FightRisk }
 
 // timeAbsent is how long some steps left their object deleted.
 func timeAbsent(steps []*timeline.Step) (total time.Duration) {

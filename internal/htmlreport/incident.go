@@ -85,7 +85,7 @@ func (b *builder) incident(group present.Incident, line row, charted bool) incid
 	}
 	var values palette
 	in.Comparisons, in.MoreFields, values = compare(f, b.history(f).Between(b.clip(f.FirstSeen, f.LastSeen)))
-	if charted && (!present.IsState(f) || len(f.Fields) > 0) {
+	if charted && (!present.IsState(f) || hasWrongValue(f)) {
 		in.Chart = b.chart(f, trigger, values)
 	}
 	return in

@@ -20,9 +20,11 @@ type page struct {
 	Verdict verdict
 	// Scope says which clusters and which time the page covers, and Read how much input there was.
 	Scope, Read string
-	Rows        []row
-	Incidents   []incident
-	Objects     []object
+	// Input is "log" or "watch".
+	Input     string
+	Rows      []row
+	Incidents []incident
+	Objects   []object
 	// The next two count what there was no room for.
 	MoreRows, MoreObjects int
 	BlindSpots            []string
@@ -49,7 +51,7 @@ type object struct {
 
 func (b *builder) page(r room) page {
 	s := &b.report.Summary
-	p := page{Verdict: b.verdict(), Scope: b.scope(), BlindSpots: blindSpots(s)}
+	p := page{Verdict: b.verdict(), Scope: b.scope(), Input: s.Input(), BlindSpots: blindSpots(s)}
 	if s.Events == 0 && s.Versions > 0 {
 		p.Read = "It rests on " + present.Count(s.Versions, "version") + " of objects, from a watch of the API."
 	} else if s.Files > 0 {

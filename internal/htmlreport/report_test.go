@@ -134,6 +134,30 @@ func TestAnIncidentOfAnyKindOnAnyObjectIsShownOnce(t *testing.T) {
 	}
 }
 
+func TestARiskSeenInAWatchClaimsNoLiveValueAndNoLog(t *testing.T) {
+	now := time.Now()
+	values := []detect.Value{{Text: "(unset)", Writer: "the manifest"}, {Text: "terms", Writer: "AKS"}}
+	report := &analysis.Report{
+		Summary: analysis.Summary{Versions: 3, From: now, To: now.Add(time.Minute), BlindSpots: []string{"Slow fights."}},
+		Findings: []detect.Finding{{
+			Kind: detect.FightRisk, Severity: detect.Info, FirstSeen: now, LastSeen: now.Add(time.Minute),
+			Fields: []detect.Field{{Name: "namespaceSelector", Values: values}},
+		}},
+	}
+	var out strings.Builder
+	if err := Write(&out, &analysis.Log{}, report, timeline.Filter{}, time.UTC); err != nil {
+		t.Fatal(err)
+	}
+	for phrase, want := range map[string]bool{
+		"Wanted by AKS": true, "the watch shows": true,
+		"Live": false, "not as expected": false, "<figure>": false, " log": false,
+	} {
+		if strings.Contains(out.String(), phrase) != want {
+			t.Errorf("whether the page has %q is not %t", phrase, want)
+		}
+	}
+}
+
 func TestTicksAreFewRoundAndLocal(t *testing.T) {
 	zone := time.FixedZone("IST", 5*3600+1800)
 	for span := time.Duration(1); span < 1000*24*time.Hour; span *= 3 {

@@ -46,7 +46,7 @@ func (b *builder) verdict() verdict {
 func (b *builder) verdictOfFindings() verdict {
 	v := verdict{Tone: "calm", Tally: "No findings", Headline: "No fights, lockouts or drift"}
 	if len(b.report.Summary.BlindSpots) > 0 {
-		v.Headline += " in what the log shows"
+		v.Headline += " in what the " + b.report.Summary.Input() + " shows"
 	}
 	if len(b.incidents) == 0 {
 		summary := &b.report.Summary
@@ -90,7 +90,7 @@ func (b *builder) writesSeen() string {
 		}
 	}
 	from, to := b.clip(b.report.Summary.From, b.report.Summary.To)
-	return fmt.Sprintf("In %s, the log shows %s to %s.", present.Period(to.Sub(from)),
+	return fmt.Sprintf("In %s, the %s shows %s to %s.", present.Period(to.Sub(from)), b.report.Summary.Input(),
 		present.Count(writes, "write"), present.Count(len(b.ledgers), "object"))
 }
 
@@ -127,7 +127,7 @@ func (b *builder) summary(f *detect.Finding) string {
 
 // ending completes "It ..." with how a finding stood at the end of its cluster's log.
 func (b *builder) ending(f *detect.Finding) string {
-	end, words := b.ends[f.Cluster], "the end of the log"
+	end, words := b.ends[f.Cluster], "the end of the "+b.report.Summary.Input()
 	if until := b.filter.Window.Until; !until.IsZero() && until.Before(end) {
 		end, words = until, present.Time(until, b.zone)
 	}

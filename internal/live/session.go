@@ -62,7 +62,7 @@ func (s *Session) Run(ctx context.Context) (*analysis.Report, *analysis.Log, err
 	report := log.ReportOf(s.detector, s.over, start.Objects)
 	report.Summary.BlindSpots = append(report.Summary.BlindSpots, restlessNotes(start.Restless)...)
 	if report.Summary.Configurations > 0 {
-		report.Summary.BlindSpots = append(report.Summary.BlindSpots, "No webhook was called, so a hang, a firewall or "+
+		report.Summary.BlindSpots = append(report.Summary.BlindSpots, "tussle calls no webhook, so a hang, a firewall or "+
 			`a bad certificate may not show. "tussle scan" finds those in the audit log.`)
 	}
 	report.Summary.BlindSpots = append(report.Summary.BlindSpots, fmt.Sprintf("A fight that is too slow to go round "+

@@ -129,11 +129,9 @@ func (r *reportWriter) when(f *detect.Finding) {
 	if f.UnderWay {
 		when = "already under way at " + when
 	}
-	input, end := "log", r.report.Summary.To
+	input, end := r.report.Summary.Input(), r.report.Summary.To
 	if until := r.report.Summary.Until; !until.IsZero() {
 		input, end = "window", until
-	} else if r.report.Summary.Events == 0 {
-		input = "watch"
 	}
 	switch quiet := present.Pause(f, end); {
 	case f.Status == detect.Resolved:

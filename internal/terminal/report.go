@@ -76,6 +76,7 @@ func (r *reportWriter) summary() {
 	s := &r.report.Summary
 	r.Line()
 	read := present.Count(s.Configurations, "webhook configuration")
+	span := present.Span(s.From, s.To, r.Zone)
 	if s.Events > 0 {
 		size := humanize.Bytes(uint64(s.Bytes))
 		if s.Files > 0 {
@@ -86,10 +87,10 @@ func (r *reportWriter) summary() {
 		if s.Configurations == 0 && len(r.report.Findings) > 0 {
 			writes = ""
 		}
-		read = fmt.Sprintf("%s (%s), %s%s", present.Count(s.Events, "event"), size, present.Span(s.From, s.To, r.Zone), writes)
+		read = fmt.Sprintf("%s (%s), %s", present.Count(s.Events, "event"), size, span) + writes
 	} else if s.Versions > 0 || !s.To.IsZero() && s.Configurations == 0 {
 		read = fmt.Sprintf("%s of objects, %s: %s", present.Count(s.Versions, "version"),
-			present.Span(s.From, s.To, r.Zone), present.Count(s.Changes, "change"))
+			span, present.Count(s.Changes, "change"))
 	}
 	if len(s.Clusters) > 1 {
 		read += " in " + present.Count(len(s.Clusters), "cluster")

@@ -28,7 +28,9 @@ func TestLogTextCannotActOnTheTerminal(t *testing.T) {
 		Summary: analysis.Summary{
 			Events: 1, To: time.Now(), BlindSpots: []string{evil},
 			Problems: []analysis.Problem{{Place: evil, Reason: evil}},
-			Blips:    []detect.Blip{{Webhook: evil, Rejected: 3, RejectingSince: time.Now(), Command: evil, Cost: evil, Undo: evil}},
+			Blips: []detect.Blip{
+				{Webhook: evil, Rejected: 3, RejectingSince: time.Now(), Command: evil, Cost: evil, Undo: evil},
+			},
 		},
 		Findings: []detect.Finding{{
 			ID: evil, Severity: detect.Warning, Cluster: evil, Object: detect.Object{Kind: evil, Name: evil},

@@ -73,7 +73,8 @@ func (w textWriter) entry(e *Entry) {
 	case FindingEntry:
 		f := e.Finding
 		title := "! " + strings.ToUpper(f.Severity.String()) + " " + f.Kind.Info().Title
-		w.Line(when, w.Paint(terminal.SeverityStyles[f.Severity], title), w.Paint(terminal.Dim, "  finding "+f.ID+", as it last stood"))
+		which := "  finding " + f.ID + ", as it last stood"
+		w.Line(when, w.Paint(terminal.SeverityStyles[f.Severity], title), w.Paint(terminal.Dim, which))
 		w.Wrap(indent, terminal.Plain, f.Summary)
 	}
 }
