@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +19,8 @@ const (
 	// A file is given up when decode.MaxExpansion bytes without an audit event came from a bombRatio-th
 	// of that. The ratio alone would not do: the log of a fight compresses a thousandfold.
 	bombRatio = 200
+	// triesBeforeSleep last about as long as waking a thread does.
+	triesBeforeSleep = 500
 )
 
 // File is a file that workers read block by block. They frame the blocks in turn, and they unpack them
@@ -36,9 +39,13 @@ type File struct {
 	path     string
 	diskSize int64
 
+	// plain is set once workers read the file side by side. The next one reads at claimed.
+	plain   atomic.Pointer[os.File]
+	claimed atomic.Int64
+	// framedTo is Blocks.Size for those who do not have the turn.
+	framedTo atomic.Int64
+
 	turn sync.Mutex
-	// claimed is where the next worker reads a plain file, or 0 while it is read in turn.
-	claimed int64
 	// framed wakes the workers that wait for the block before theirs.
 	framed sync.Cond
 	file   *os.File
@@ -61,44 +68,55 @@ func newFile(path string, size int64) *File {
 
 // Next fills b, and returns false if the file has ended.
 func (f *File) Next(ctx context.Context, b *decode.Block, stdin io.Reader, progress *Progress) bool {
+	if file := f.plain.Load(); file != nil {
+		return f.nextPlain(file, b, progress)
+	}
 	f.turn.Lock()
 	defer f.turn.Unlock()
-	if f.Blocks.Done {
+	switch {
+	case f.Blocks.Done:
 		return false
+	case f.plain.Load() != nil:
+		// It became so during the wait for the turn.
+		b.Clear()
+	default:
+		f.account(f.nextInTurn(ctx, b, stdin), progress)
 	}
-	var read int64
-	if f.claimed > 0 {
-		read = f.nextPlain(b)
-	} else {
-		read = f.nextInTurn(ctx, b, stdin)
-	}
+	return true
+}
+
+// account reports the bytes that were read from disk, and closes a file that has ended.
+func (f *File) account(read int64, progress *Progress) {
 	if f.Blocks.Done {
 		read += max(0, f.diskSize-f.disk.count)
 		f.disk.count = max(f.disk.count, f.diskSize)
 		f.Close()
 	}
 	progress.add(read)
-	return true
 }
 
-// nextPlain gives up the turn while it reads. It returns the bytes read.
-func (f *File) nextPlain(b *decode.Block) int64 {
-	file, offset := f.file, f.claimed
-	f.claimed += decode.BlockSize
-	f.turn.Unlock()
+// nextPlain takes the turn only to frame what it has read.
+func (f *File) nextPlain(file *os.File, b *decode.Block, progress *Progress) bool {
+	offset := f.claimed.Add(decode.BlockSize) - decode.BlockSize
 	n, err := file.ReadAt(b.Space(), offset)
+	// The block before is mostly microseconds from being framed, which is not worth a sleep.
+	for try := 0; try < triesBeforeSleep && f.framedTo.Load() < offset; try++ {
+		runtime.Gosched()
+	}
 	f.turn.Lock()
+	defer f.turn.Unlock()
 	for f.Blocks.Size < offset && !f.Blocks.Done {
 		f.framed.Wait()
 	}
 	if f.Blocks.Done {
-		b.Clear()
-		return 0
+		return false
 	}
 	f.Blocks.Frame(b, n, err)
-	f.framed.Broadcast()
 	f.disk.count += int64(n)
-	return int64(n)
+	f.account(int64(n), progress)
+	f.framedTo.Store(f.Blocks.Size)
+	f.framed.Broadcast()
+	return true
 }
 
 // nextInTurn returns the bytes read from disk.
@@ -127,7 +145,9 @@ func (f *File) nextInTurn(ctx context.Context, b *decode.Block, stdin io.Reader)
 		f.Blocks.Stop(b, decode.ReasonExpands+" without an audit event")
 	}
 	if !f.Blocks.Done && f.text.IsPlain && f.diskSize != unknownSize {
-		f.claimed = f.Blocks.Size
+		f.claimed.Store(f.Blocks.Size)
+		f.framedTo.Store(f.Blocks.Size)
+		f.plain.Store(f.file)
 		f.disk.count = f.Blocks.Size
 	}
 	return f.disk.count - disk
@@ -161,6 +181,7 @@ func (f *File) Close() {
 	if f.file != nil {
 		_ = f.file.Close() // it was only read
 	}
+	f.plain.Store(nil)
 	f.file, f.text = nil, nil
 }
 
