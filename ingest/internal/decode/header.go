@@ -65,31 +65,39 @@ type Pass struct {
 	Request
 }
 
+func bounded(word []byte) []byte { return word[:min(len(word), maxWord)] }
+
+// appendWord puts the length first. That is never 0, which marks a call that failed open.
+func appendWord(key, word []byte) []byte {
+	word = bounded(word)
+	return append(append(key, byte(len(word)+1)), word...)
+}
+
 // judge remembers its answers, so that most events cost no allocation.
 func (w *Walker) judge(h *header) *verdict {
-	var buffer [256]byte
-	key := binary.AppendVarint(buffer[:0], int64(h.code))
+	key := binary.AppendVarint(w.verdictKey[:0], int64(h.code))
 	if h.failedOpen {
 		key = append(key, 0)
 	}
-	for _, word := range [...]*[]byte{&h.stage, &h.verb, &h.group, &h.resource, &h.subresource, &h.namespace} {
-		*word = (*word)[:min(len(*word), maxWord)]
-		key = append(key, byte(len(*word)+1))
-		key = append(key, *word...)
+	if string(h.stage) != usualStage {
+		key = appendWord(key, h.stage)
 	}
+	key = appendWord(appendWord(appendWord(key, h.verb), h.group), h.resource)
+	key = appendWord(appendWord(key, h.subresource), h.namespace)
 	v, known := w.verdicts[string(key)]
 	if known {
 		return v
 	}
+	text := func(word []byte) string { return string(bounded(word)) }
 	request := Request{
-		Verb: plainVerb(string(h.verb)), Group: string(h.group), Resource: string(h.resource),
-		Subresource: string(h.subresource), Namespace: string(h.namespace), Code: h.code, FailedOpen: h.failedOpen,
+		Verb: plainVerb(text(h.verb)), Group: text(h.group), Resource: text(h.resource),
+		Subresource: text(h.subresource), Namespace: text(h.namespace), Code: h.code, FailedOpen: h.failedOpen,
 	}
 	v = &verdict{Pass: Pass{Request: request}}
-	v.escaped = strings.Contains(string(h.stage)+request.Verb+request.Group+request.Resource+
+	v.escaped = strings.Contains(text(h.stage)+request.Verb+request.Group+request.Resource+
 		request.Subresource+request.Namespace, `\`)
 	v.selected = w.decoder.selects == nil || w.decoder.selects(request)
-	stage := auditv1.Stage(h.stage)
+	stage := auditv1.Stage(text(h.stage))
 	isFinal := stage != auditv1.StageRequestReceived && stage != auditv1.StageResponseStarted
 	v.passed = w.decoder.selects != nil && isFinal && request.passed()
 	remember(w.verdicts, key, v)

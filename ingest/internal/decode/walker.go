@@ -33,6 +33,9 @@ type Walker struct {
 	statuses    map[string]*metav1.Status
 	annotations map[string]map[string]string
 
+	// verdictKey is where judge builds a key.
+	verdictKey [256]byte
+
 	stamps timestamp.NativeParser
 	// block is for reading messages.
 	block Block
