@@ -54,9 +54,12 @@ type Summary struct {
 	Blips []detect.Blip `json:"blips,omitempty"`
 }
 
+// IsWatch reports whether only versions of objects were read, and no audit event.
+func (s *Summary) IsWatch() bool { return s.Events == 0 && s.Versions > 0 }
+
 // Input is the word for what was read.
 func (s *Summary) Input() string {
-	if s.Events == 0 && s.Versions > 0 {
+	if s.IsWatch() {
 		return "watch"
 	}
 	return "log"

@@ -52,7 +52,7 @@ type object struct {
 func (b *builder) page(r room) page {
 	s := &b.report.Summary
 	p := page{Verdict: b.verdict(), Scope: b.scope(), Input: s.Input(), BlindSpots: blindSpots(s)}
-	if s.Events == 0 && s.Versions > 0 {
+	if s.IsWatch() {
 		p.Read = "It rests on " + present.Count(s.Versions, "version") + " of objects, from a watch of the API."
 	} else if s.Files > 0 {
 		p.Read = fmt.Sprintf("The whole log has %s (%s in %s).",

@@ -2,7 +2,6 @@ package timeline
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -40,14 +39,17 @@ func TestSelect(t *testing.T) {
 	c.Object.Name = "cert-manager-webhook"
 	c.Create("helm")
 	histories := historiesOf(c.Log())
+	const hint = "\nA type that is not read by default has to be named, as in --object deploy/web -n shop"
 	for filter, want := range map[Filter]string{
 		{Object: "widget"}:            "mutating/widget validating/widget ",
 		{Object: "validating/widget"}: "validating/widget ",
 		{Object: "mutatingwebhookconfiguration.admissionregistration.k8s.io/widget"}: "mutating/widget ",
-		{Object: "wigdet"}: `the log has no write to an object named "wigdet"; the nearest: widget, cert-manager-webhook`,
-		{Object: "cert"}:   `the log has no write to an object named "cert"; the nearest: cert-manager-webhook, widget`,
-		{Cluster: "prod"}:  `the log has no cluster named "prod"; the nearest: default`,
-		{Writer: "argo"}:   `the log has no writer named "argo"; the nearest: helm`,
+		{Object: "wigdet"}: `the log has no write to an object named "wigdet"; the nearest: widget, cert-manager-webhook` +
+			hint,
+		{Object: "cert"}: `the log has no write to an object named "cert"; the nearest: cert-manager-webhook, widget` +
+			hint,
+		{Cluster: "prod"}: `the log has no cluster named "prod"; the nearest: default`,
+		{Writer: "argo"}:  `the log has no writer named "argo"; the nearest: helm`,
 	} {
 		got := ""
 		selected, err := filter.Select(histories, []string{"default"})
@@ -55,7 +57,7 @@ func TestSelect(t *testing.T) {
 			got += h.Object.Noun() + "/" + h.Object.Name + " "
 		}
 		if err != nil {
-			got, _, _ = strings.Cut(err.Error(), "\n")
+			got = err.Error()
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%+v: %s", filter, diff)

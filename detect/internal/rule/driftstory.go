@@ -43,7 +43,7 @@ type exposure struct {
 func (e *exposure) add(a admission.Assessment) {
 	e.Hazards = words.AppendNew(e.Hazards, a.Hazards...)
 	e.Unlabelled = words.AppendNew(e.Unlabelled, a.Unlabelled...)
-	e.Doubtful = e.Doubtful || len(a.Doubts) > 0
+	e.Doubtful = e.Doubtful || a.Doubtful()
 }
 
 func (e *exposure) advise(s *episode.Story) {
@@ -51,7 +51,7 @@ func (e *exposure) advise(s *episode.Story) {
 	case len(e.Hazards)+len(worthExempting(e.Unlabelled)) > 0:
 		s.Advice.Add("fail-blocks-recovery")
 		adviseOnHazards(s, e.Hazards, e.Unlabelled)
-	case e.Doubtful || len(e.Unlabelled) > 0:
+	case e.Doubtful:
 		s.Advice.Add("fail-may-block-recovery")
 	}
 }

@@ -63,8 +63,8 @@ func (r *risk) noteExpiry(webhook *object.Part, now time.Time) {
 	e.failsClosed = e.failsClosed || !admission.Parse(webhook).FailsOpen()
 }
 
-func (r *risk) hazards() (all []admission.Hazard) {
-	for _, webhook := range r.Webhooks {
+func hazardsOf(webhooks []riskyWebhook) (all []admission.Hazard) {
+	for _, webhook := range webhooks {
 		all = words.AppendNew(all, webhook.Hazards...)
 	}
 	return all
@@ -72,8 +72,8 @@ func (r *risk) hazards() (all []admission.Hazard) {
 
 func (r *risk) remember(before *risk) {
 	const most = 32
-	present := r.hazards()
-	for _, hazard := range slices.Concat(before.Earlier, before.hazards()) {
+	present := hazardsOf(r.Webhooks)
+	for _, hazard := range slices.Concat(before.Earlier, hazardsOf(before.Webhooks)) {
 		if !hazard.Slow && !slices.Contains(present, hazard) && len(r.Earlier) < most {
 			r.Earlier = words.AppendNew(r.Earlier, hazard)
 		}
@@ -82,7 +82,7 @@ func (r *risk) remember(before *risk) {
 
 // isGrave reports whether calls already fail, or an outage could not end by itself.
 func (r *risk) isGrave() bool {
-	return r.expired.webhooks != nil || slices.ContainsFunc(r.hazards(), admission.Hazard.IsDeadlock)
+	return r.expired.webhooks != nil || slices.ContainsFunc(hazardsOf(r.Webhooks), admission.Hazard.IsDeadlock)
 }
 
 func (r *risk) Tell(s *episode.Story) {
@@ -167,15 +167,14 @@ func tellBlocking(s *episode.Story, webhooks []riskyWebhook) []string {
 	}
 	const mostTold = 5
 	var names, unlabelled []string
-	var blocked []admission.Hazard
 	for i, webhook := range webhooks {
 		names = append(names, webhook.Name)
-		blocked = words.AppendNew(blocked, webhook.Hazards...)
 		unlabelled = append(unlabelled, webhook.Unlabelled...)
 		if i < mostTold {
 			s.Sayf("%s fails closed and intercepts %s.", webhook.Name, listHazards(webhook.Hazards, 12))
 		}
 	}
+	blocked := hazardsOf(webhooks)
 	adviseOnHazards(s, blocked, unlabelled)
 	if at := slices.IndexFunc(blocked, func(h admission.Hazard) bool { return h.Own }); at >= 0 {
 		s.Sayf("That is a deadlock: its backend runs in %s, so once its last Pod is gone it rejects the replacement.",

@@ -108,15 +108,16 @@ func Blips(c *engine.Cluster) []Blip {
 	for _, r := range engine.RulesThat[*outageRule](c) {
 		for _, webhook := range words.AppendNew(r.Rejected.Names(), r.Unchecked.Names()...) {
 			b := Blip{Webhook: webhook, Rejected: r.Rejected.Of(webhook), Unchecked: r.Unchecked.Of(webhook)}
+			if b.Rejected+b.Unchecked <= 0 {
+				continue
+			}
 			if h, _ := findWebhook(c, object.Ref{}, webhook); h != nil {
 				b.Object = h.Object
 			}
 			if b.Unended = r.unended(c, webhook); b.Unended != nil {
 				b.Since = outageOf(b.Unended).Traffic.Overall.First
 			}
-			if b.Rejected+b.Unchecked > 0 {
-				blips = append(blips, b)
-			}
+			blips = append(blips, b)
 		}
 	}
 	return blips
