@@ -61,6 +61,16 @@ func fieldChanges(deltas []object.Delta) []FieldChange {
 	return changes
 }
 
+// Creates reports whether this is the change that brought the object into being, whatever the verb.
+func (c FieldChange) Creates() bool { return c.becomes(object.Present) }
+
+// Deletes reports whether this is the change that removed the object, whatever the verb.
+func (c FieldChange) Deletes() bool { return c.becomes(object.Absent) }
+
+func (c FieldChange) becomes(state object.Value) bool {
+	return c.Path == object.Existence && c.After == state.String()
+}
+
 func fieldChange(s engine.FieldSummary) FieldChange {
 	return FieldChange{
 		Path: s.Field.Path(), Webhook: s.Field.Webhook, Name: s.Field.Name,

@@ -195,15 +195,10 @@ func ocsfFromChange(m Message) ocsfChange {
 	c := m.Change
 	activity, verb := activityUpdate, "changed"
 	// An apply creates, and so may an update. Taking away the last finalizer deletes.
-	becomes := func(state string) bool {
-		return slices.ContainsFunc(c.Fields, func(f detect.FieldChange) bool {
-			return f.Path == "existence" && f.After == state
-		})
-	}
 	switch {
-	case c.Verb == "create", becomes("present"):
+	case c.Verb == "create", slices.ContainsFunc(c.Fields, detect.FieldChange.Creates):
 		activity, verb = activityCreate, "created"
-	case c.Verb == "delete", c.Verb == "deletecollection", becomes("absent"):
+	case c.Verb == "delete", c.Verb == "deletecollection", slices.ContainsFunc(c.Fields, detect.FieldChange.Deletes):
 		activity, verb = activityDelete, "deleted"
 	}
 

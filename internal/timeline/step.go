@@ -98,6 +98,6 @@ func (s *Step) MayChange() bool {
 func (s *Step) Creates() bool { return s.changesExistence() && !s.Deletes() }
 
 // Deletes reports whether the step removed the object.
-func (s *Step) Deletes() bool { return s.changesExistence() && s.Fields[0].After == absent }
+func (s *Step) Deletes() bool { return len(s.Fields) > 0 && s.Fields[0].Deletes() }
 
 func (s *Step) changesExistence() bool { return len(s.Fields) > 0 && s.Fields[0].Path == existence }
