@@ -26,6 +26,10 @@ func (f Filter) KeepsObject(o detect.Object) bool {
 	})
 }
 
+func (f Filter) keepsObjectOrWebhook(o detect.Object, webhook string) bool {
+	return f.KeepsObject(o) || f.Object != "" && f.Object == webhook
+}
+
 // isType takes the word that reports put beside an object, or its kind or resource as kubectl spells it.
 func isType(word string, o detect.Object) bool {
 	word = strings.ToLower(word)
@@ -64,10 +68,10 @@ func (f Filter) Narrow(report *analysis.Report, log *analysis.Log) error {
 		if finding.Object.Name != "" {
 			seen[finding.Object] = true
 		}
-		return !f.KeepsObject(finding.Object) && (finding.Webhook != f.Object || f.Object == "")
+		return !f.keepsObjectOrWebhook(finding.Object, finding.Webhook)
 	})
 	report.Summary.Blips = slices.DeleteFunc(report.Summary.Blips, func(b detect.Blip) bool {
-		return f.Object != "" && b.Object.Name != "" && !f.KeepsObject(b.Object) && b.Webhook != f.Object
+		return f.Object != "" && b.Object.Name != "" && !f.keepsObjectOrWebhook(b.Object, b.Webhook)
 	})
 	isAsked := func(b detect.Blip) bool { return b.Webhook == f.Object }
 	if len(report.Findings) > 0 || slices.ContainsFunc(report.Summary.Blips, isAsked) {
