@@ -44,12 +44,19 @@ func (d *document) more(n int, noun string) {
 }
 
 func (d *document) list(items []string) {
-	items, more := present.First(items, d.items)
 	var lines []string
 	for _, item := range items {
-		lines = append(lines, "- "+prose(d.shorten(item)))
+		lines = append(lines, prose(d.shorten(item)))
 	}
-	d.add(strings.Join(lines, "\n"))
+	d.bullets(lines)
+}
+
+// bullets takes lines that are Markdown already.
+func (d *document) bullets(lines []string) {
+	lines, more := present.First(lines, d.items)
+	if len(lines) > 0 {
+		d.add("- " + strings.Join(lines, "\n- "))
+	}
 	d.more(more, "more item")
 }
 

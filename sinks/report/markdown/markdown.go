@@ -194,19 +194,24 @@ func (w writer) writers(in *story.Incident, objects []timeline.Writers) {
 		w.more(more, "more writer")
 	}
 	for _, c := range in.Comparisons {
-		var sides []string
-		for _, side := range c.Sides {
-			terms := slices.Clone(side.Terms)
-			if side.MoreTerms > 0 {
-				terms = append(terms, "and "+present.Count(side.MoreTerms, "more term"))
-			}
-			sides = append(sides, side.Role+": "+strings.Join(terms, finding.TermSeparator))
-		}
-		w.paragraph("These are the values of " + c.Field + c.Where + ":")
-		w.list(sides)
-		w.more(c.MoreSides, "more value")
+		w.comparison(c)
 	}
 	w.more(in.MoreFields, "more field")
+}
+
+// comparison keeps each value in one span, so that it can be read and copied as a whole.
+func (w writer) comparison(c story.Comparison) {
+	var lines []string
+	for _, side := range c.Sides {
+		line := prose(w.shorten(side.Role)+":") + " " + span(w.shorten(strings.Join(side.Terms, finding.TermSeparator)))
+		if side.MoreTerms > 0 {
+			line += " and " + present.Count(side.MoreTerms, "more term")
+		}
+		lines = append(lines, line)
+	}
+	w.paragraph("These are the values of " + c.Field + c.Where + ":")
+	w.bullets(lines)
+	w.more(c.MoreSides, "more value")
 }
 
 func describe(write *story.Write) string {

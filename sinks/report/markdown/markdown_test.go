@@ -23,7 +23,7 @@ var markup = []string{
 	"[a](http://x.example)", "![a](/b.png)", "<img src=x>", "<!-- a", "http://x.example", "www.x.example", "a@x.example",
 	"@ana", "(@org/team)", "#12", "org/repo#1", "GH-12", ":tada:", "$x$", "&amp;", "**a**", "_a_", "~~a~~", "a | b",
 	`a\|b`, "`", "a``b`", "```\n# a", "~~~", "\n\n# a", "1. a", "2) a", "- [ ] a", "> a", "/close", "---", `a\`, "[^1]",
-	"\u202ea", "    a", "[a]: /b", "\r\n<b>", "\xff",
+	"\u202ea", "    a", "[a]: /b", "\r\n<b>", "\xff", "a/(hidden, fingerprint 1)",
 }
 
 // parsed is what a reader of GitHub's dialect makes of some Markdown.
@@ -163,6 +163,21 @@ func TestAnyReportFitsATicket(t *testing.T) {
 	for _, phrase := range []string{"### Fix", "too long for a ticket", "This leaves out"} {
 		if !strings.Contains(got, phrase) {
 			t.Errorf("it lacks %q", phrase)
+		}
+	}
+}
+
+func TestAValueIsOneSpan(t *testing.T) {
+	const url, selector = "https://example.com/(hidden, fingerprint fd39639b981d)", "team NotIn [a, b]; tier Exists"
+	values := []finding.Value{{Text: url, Writer: "a"}, {Text: selector, Writer: "b"}}
+	result := &report.Report{Findings: []finding.Finding{{
+		Kind: finding.Oscillation, Severity: finding.Warning, Summary: "It now calls " + url,
+		Writers: []finding.Party{{Label: "a"}}, Fields: []finding.Field{{Name: "url", Values: values}},
+	}}}
+	got := render(t, timelinetest.Scan{Log: &report.Log{}, Report: result})
+	for _, want := range []string{"It now calls `" + url + "`.", "Set by a: `" + url + "`\n", "b: `" + selector + "`\n"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("it lacks %q:\n%s", want, got)
 		}
 	}
 }

@@ -7,13 +7,17 @@ import (
 	"github.com/tussle/tussle/sinks/present"
 )
 
+// hidden stands for a value that is not shown. Its spaces and brackets are part of that value.
+const hidden = `\(hidden, fingerprint \w+\)`
+
 // A backslash does not stop a ticket system from making links of addresses, or from notifying an @name.
 // Code does. So only what is known to be harmless stays prose: words, numbers, dates and times.
 var (
 	harmless = regexp.MustCompile(`^(\pL+(['’-]\pL+)*|\d+([.,]\d+)*([a-z]+\d*)*%?|` +
 		`\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d(\.\d+)?)$`)
+	wordPattern = regexp.MustCompile(`(` + hidden + `|\S)+`)
 	// punctuated splits a word from the punctuation around it.
-	punctuated = regexp.MustCompile(`^([("]?)(.+?)([)"]?[.,:;?]?)$`)
+	punctuated = regexp.MustCompile(`^([("]?)((?:` + hidden + `|.)+?)([)"]?[.,:;?]?)$`)
 	listMarker = regexp.MustCompile(`^\d+[.)]$`)
 	backticks  = regexp.MustCompile("`+")
 )
@@ -22,7 +26,7 @@ var (
 func prose(text string) string {
 	var pieces []string
 	isHarmless := func(word string) bool { return harmless.MatchString(punctuated.FindStringSubmatch(word)[2]) }
-	for words := strings.Fields(present.Safe(text)); len(words) > 0; {
+	for words := wordPattern.FindAllString(present.Safe(text), -1); len(words) > 0; {
 		if isHarmless(words[0]) && (pieces != nil || !listMarker.MatchString(words[0])) {
 			pieces = append(pieces, words[0])
 			words = words[1:]
