@@ -7,8 +7,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 )
@@ -66,5 +68,26 @@ func TestTestAlertNeedsASink(t *testing.T) {
 		if _, _, err := runTestAlert(arg); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", arg, err, want)
 		}
+	}
+}
+
+func TestTestAlertIsBackdatedForAlertmanagerAlone(t *testing.T) {
+	heard := map[string]chan []byte{"/slack": make(chan []byte, 2), "/api/v2/alerts": make(chan []byte, 2)}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		heard[r.URL.Path] <- body
+	}))
+	defer server.Close()
+	t.Setenv("TUSSLE_SLACK_WEBHOOK_URL", server.URL+"/slack")
+	t.Setenv("TUSSLE_ALERTMANAGER_URL", server.URL)
+	if _, _, err := runTestAlert(); err != nil {
+		t.Fatal(err)
+	}
+	<-heard["/slack"]
+	if text := gjson.GetBytes(<-heard["/slack"], "text").Str; !regexp.MustCompile(`after \d+m?s\.$`).MatchString(text) {
+		t.Errorf("Slack heard %q, of an alert that lasted a moment", text)
+	}
+	if start := gjson.GetBytes(<-heard["/api/v2/alerts"], "0.startsAt").Time(); time.Since(start) < 10*time.Minute {
+		t.Errorf("the alert starts at %s, so Alertmanager would wait before it notifies", start)
 	}
 }

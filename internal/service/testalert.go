@@ -74,12 +74,16 @@ func chooseRoutes(all []outbox.Route, only []string) ([]outbox.Route, error) {
 // finding has the least severity that the sink takes, so that it is routed like a real one.
 func (t TestAlert) finding(id string, route outbox.Route) finding.Finding {
 	now := time.Now().UTC().Truncate(time.Second)
+	began := now
+	if _, isAlertmanager := route.Sink.(*sinks.Alertmanager); isAlertmanager {
+		// It skips its group_wait for an alert that began long enough ago.
+		began = now.Add(-10 * time.Minute)
+	}
 	return finding.Finding{
 		ID: id, Kind: "test", Severity: route.MinSeverity, Status: finding.Firing, Basis: finding.Metadata,
 		Cluster: t.Cluster,
 		Summary: "This is a test alert from tussle", Advice: "Nothing is wrong. Somebody ran tussle test-alert.",
-		// Alertmanager skips its group_wait for an alert that began long enough ago.
-		FirstSeen: now.Add(-10 * time.Minute), DetectedAt: now.Add(-10 * time.Minute), LastSeen: now,
+		FirstSeen: began, DetectedAt: began, LastSeen: now,
 		Writers: []finding.Party{}, Fields: []finding.Field{}, Evidence: []string{},
 	}
 }
@@ -98,6 +102,7 @@ func (t TestAlert) try(ctx context.Context, sink outbox.Sink, f finding.Finding)
 
 	// An interrupt cuts the hold short, but must not leave the alert firing.
 	f.Status, f.ResolvedAt = finding.Resolved, time.Now().UTC()
+	f.LastSeen = f.ResolvedAt
 	resolved := sinks.Message{ID: "msg_" + f.ID + "_resolved", Type: sinks.Resolved, Time: f.ResolvedAt, Finding: &f}
 	batch := sinks.Batch{Messages: []sinks.Message{resolved}, Receipt: receipt}
 	if _, err := sink.Send(context.WithoutCancel(ctx), batch); err != nil {
