@@ -1,7 +1,10 @@
 package timeline
 
 import (
+	"cmp"
 	"fmt"
+	"net/http"
+	"strings"
 
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/history"
@@ -9,54 +12,57 @@ import (
 	"github.com/tussle/tussle/sinks/report"
 )
 
-// deed finishes a sentence that begins with a writer.
-func deed(outcome history.Outcome, changes []finding.FieldChange) string {
-	const mostPlaces = 3
+const changedTheObject = "changed the object"
+
+// briefDeed finishes a sentence that begins with a writer, and leaves the fields to a diff.
+func (a Action) briefDeed(changes []finding.FieldChange) string {
+	reason := ""
+	if a.Refusal != "" {
+		reason = ", for " + a.Refusal
+	}
 	switch {
-	case outcome == history.Unattributed:
-		return "changed the object, in writes that the log does not show"
-	case outcome == history.NoOp:
+	case a.Outcome == history.Unattributed:
+		return changedTheObject + ", in writes that the log does not show"
+	case a.Outcome == history.NoOp:
 		return "wrote the object, and changed nothing"
-	case outcome == history.Conflict:
-		return "was refused with a 409 conflict"
-	case outcome == history.Failed:
-		return "was refused"
-	case len(changes) == 0 && outcome == history.Changed:
-		return "changed the object"
-	case len(changes) == 0:
+	case a.Outcome == history.Conflict:
+		return "was refused with a 409 conflict" + reason
+	case a.Outcome == history.Failed:
+		return strings.TrimSpace(fmt.Sprintf("was refused with a %d%s", a.Code, cmp.Or(reason, " "+http.StatusText(a.Code))))
+	case len(changes) == 0 && a.Outcome != history.Changed:
 		return "wrote the object, and the log does not show what changed"
-	case changes[0].Creates():
+	case len(changes) > 0 && changes[0].Creates():
 		return "created the object"
-	case changes[0].Deletes():
+	case len(changes) > 0 && changes[0].Deletes():
 		return "deleted the object"
+	}
+	return changedTheObject
+}
+
+// deed also names the first few fields.
+func (a Action) deed(changes []finding.FieldChange) string {
+	const mostPlaces = 3
+	if brief := a.briefDeed(changes); brief != changedTheObject || len(changes) == 0 {
+		return brief
 	}
 	return "changed " + present.List(places(changes), mostPlaces)
 }
 
 // Deed says what the entry's writer did.
-func (e *Entry) Deed() string { return e.withReason(deed(e.Outcome, e.Changes)) }
+func (e *Entry) Deed() string { return e.deed(e.Changes) }
+
+// DeedOf says what a step's writer did.
+func DeedOf(s *report.Step) string { return actionOf(s).deed(s.Changes) }
 
 // Deed says what the writer did each time.
-func (r *Repeat) Deed() string {
-	var changes []finding.FieldChange
+func (r *Repeat) Deed() string { return r.deed(r.changes()) }
+
+func (r *Repeat) changes() (changes []finding.FieldChange) {
 	for _, flip := range r.Flips {
 		changes = append(changes, flip.change)
 		for _, webhook := range flip.Webhooks {
 			changes = append(changes, finding.FieldChange{Webhook: webhook, Name: flip.change.Name})
 		}
 	}
-	return r.withReason(deed(r.Outcome, changes))
+	return changes
 }
-
-func (a Action) withReason(words string) string {
-	if a.Outcome == history.Failed {
-		words += fmt.Sprintf(" with a %d", a.Code)
-	}
-	if a.Refusal != "" {
-		words += ", for " + a.Refusal
-	}
-	return words
-}
-
-// DeedOf says what a step's writer did.
-func DeedOf(s *report.Step) string { return actionOf(s).withReason(deed(s.Outcome, s.Changes)) }

@@ -2,10 +2,9 @@ package timeline
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 
-	"github.com/tussle/tussle/detect/history"
+	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
@@ -78,7 +77,7 @@ func (w textWriter) entry(e *Entry) {
 }
 
 func (w textWriter) write(when string, e *Entry) {
-	w.Line(when, w.Paint(terminal.Bold, e.Writer.Label), "  ", present.Safe(e.Words()))
+	w.action(when, e.Action, e.Changes)
 	for _, f := range e.setOff {
 		title := strings.ToLower(f.Kind.Info().Title)
 		note := ">>> This write set off the " + title + " below."
@@ -97,6 +96,16 @@ func (w textWriter) write(when string, e *Entry) {
 	w.diff(indent, e.Diff())
 }
 
+// action says who did what, and with which verb of the API.
+func (w textWriter) action(lead string, a Action, changes []finding.FieldChange) {
+	verb := ""
+	if a.Verb != "" {
+		verb = " (" + a.Verb + ")"
+	}
+	who := w.Paint(terminal.Bold, a.Writer.Name())
+	w.Line(lead, who, "  ", present.Safe(a.briefDeed(changes)), w.Paint(terminal.Dim, verb))
+}
+
 func contents(create *report.Step) string {
 	switch {
 	case !create.HasBody:
@@ -105,24 +114,6 @@ func contents(create *report.Step) string {
 		return ""
 	}
 	return " with " + present.Webhooks(create.Webhooks)
-}
-
-// Words says what was asked for, and how that went.
-func (a Action) Words() string {
-	switch a.Outcome {
-	case history.Unattributed:
-		return "changed, in writes that the log does not show"
-	case history.Accepted:
-		return a.Verb + ", accepted, effect unknown"
-	case history.Conflict:
-		return a.Verb + ", refused (409) for " + a.Refusal
-	case history.Failed:
-		if a.Refusal != "" {
-			return fmt.Sprintf("%s, refused (%d) for %s", a.Verb, a.Code, a.Refusal)
-		}
-		return strings.TrimSpace(fmt.Sprintf("%s, failed with %d %s", a.Verb, a.Code, http.StatusText(a.Code)))
-	}
-	return a.Verb + ", " + string(a.Outcome)
 }
 
 func (w textWriter) fold(when string, e *Entry) {
@@ -134,8 +125,7 @@ func (w textWriter) fold(when string, e *Entry) {
 		w.Wrap(indent, terminal.Dim, "audit IDs "+f.FirstAuditID+" to "+f.LastAuditID)
 	}
 	for _, r := range f.Repeats {
-		who := w.Paint(terminal.Bold, r.Writer.Name())
-		w.Line(indent, present.Number(r.Times), " × ", who, "  ", present.Safe(r.Words()))
+		w.action(indent+present.Number(r.Times)+" × ", r.Action, r.changes())
 		w.flips(indent+indent, r.Flips)
 		if r.OtherFlips > 0 {
 			w.Wrap(indent+indent, terminal.Dim, "and "+present.Count(r.OtherFlips, "change")+" between other values")
