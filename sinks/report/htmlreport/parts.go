@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"html/template"
 	"regexp"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 
@@ -26,13 +27,14 @@ var (
 // Parts returns the blocks and functions that the report shares with watch's pages, which add to its style.
 func Parts(moreStyle string) *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"text":   plain,
-		"prose":  prose,
-		"count":  present.Count[int],
-		"number": present.Number[int],
-		"pc":     func(percent float64) string { return humanize.FtoaWithDigits(percent, 4) + "%" },
-		"style":  func() template.CSS { return template.CSS(styleSheet + moreStyle) },
-		"script": func() template.JS { return template.JS(script) },
+		"text":    plain,
+		"prose":   prose,
+		"heading": heading,
+		"count":   present.Count[int],
+		"number":  present.Number[int],
+		"pc":      func(percent float64) string { return humanize.FtoaWithDigits(percent, 4) + "%" },
+		"style":   func() template.CSS { return template.CSS(styleSheet + moreStyle) },
+		"script":  func() template.JS { return template.JS(script) },
 	}).Parse(partsSource))
 }
 
@@ -47,6 +49,18 @@ var date = regexp.MustCompile(`\d{4}-\d\d-\d\d`)
 // prose is plain, with each date kept on one line.
 func prose(text string) template.HTML {
 	return template.HTML(date.ReplaceAllString(template.HTMLEscapeString(plain(text)), `<span class="date">$0</span>`))
+}
+
+var (
+	// longName may be wider than a phone's screen.
+	longName = regexp.MustCompile(`\S{20,}`)
+	// A browser breaks a line after a hyphen by itself, but not after these.
+	withBreaks = strings.NewReplacer(".", ".<wbr>", "/", "/<wbr>")
+)
+
+// heading is plain, but lets a long name break between its parts and not within one.
+func heading(text string) template.HTML {
+	return template.HTML(longName.ReplaceAllStringFunc(template.HTMLEscapeString(plain(text)), withBreaks.Replace))
 }
 
 // Policy is the content security policy that lets the style and the script of Parts apply, and loads nothing.

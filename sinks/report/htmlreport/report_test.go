@@ -199,3 +199,16 @@ func TestAChartBeginsWhereTheWritesThatAreLeftDo(t *testing.T) {
 		}
 	}
 }
+
+func TestALongNameInAHeadingBreaksAtItsDotsAndSlashes(t *testing.T) {
+	result := &report.Report{Findings: []finding.Finding{{
+		Kind: finding.Drift, Severity: finding.Warning, Object: finding.Object{Namespace: "shop", Name: "a.example.<b>"},
+	}}}
+	page := render(t, timelinetest.Scan{Log: &report.Log{}, Report: result})
+	const name = "shop/<wbr>a.<wbr>example.<wbr>&lt;b&gt;"
+	for _, want := range []string{"<h1>Drift: " + name, "<h2>" + name} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %q", want)
+		}
+	}
+}
