@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/sinks/present"
 )
 
 // incident is a fight over three objects, with two commands and a symptom.
@@ -185,5 +186,23 @@ func TestTheBotReadsErrorsFromTheBody(t *testing.T) {
 		if !ok || got.Permanent != permanent || !strings.HasSuffix(got.Reason, word) {
 			t.Errorf("%s: got %#v", word, err)
 		}
+	}
+}
+
+func TestTheFixAndItsCountOfObjectsAreAboutOneTrouble(t *testing.T) {
+	on := func(name string, kind finding.Kind, status finding.Status) *finding.Finding {
+		return &finding.Finding{
+			Kind: kind, Severity: finding.Warning, Status: status, Object: finding.Object{Name: name},
+			Fixes: []finding.Fix{{Title: "End the " + string(kind), Where: "In " + name + "."}},
+		}
+	}
+	// The fight is over. Two webhooks of c are still locked out.
+	in := present.Incident{Worst: on("a", finding.Oscillation, finding.Resolved), Others: []*finding.Finding{
+		on("b", finding.Lockout, finding.Firing),
+		on("c", finding.Lockout, finding.Firing), on("c", finding.Lockout, finding.Firing),
+	}}
+	const want = "End the lockout. In b. The incident covers 1 more object,"
+	if got := fixLines(in, plainStyle)[0]; !strings.HasPrefix(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -97,14 +97,15 @@ func commandLines(in present.Incident, style textStyle) []string {
 
 // fixLines has the best lasting fix. Its cost comes before the patch, which a cut may leave out.
 func fixLines(in present.Incident, style textStyle) []string {
-	f := in.Worst
+	f := in.Fixed()
 	if len(f.Fixes) == 0 {
 		return nil
 	}
 	best := f.Fixes[0]
 	lines := []string{style.prose(best.Title+". "+best.Where, 900), "Cost: " + style.prose(best.Cost, 600)}
 	// A message has only the outlines of the other findings.
-	if n := len(in.AlsoTroubled()); n > 0 {
+	objectOf := func(other *finding.Finding) finding.Object { return other.Object }
+	if n := len(present.Distinct(in.AlsoTroubled(), objectOf)); n > 0 {
 		lines[0] += " The incident covers " + present.Count(n, "more object") +
 			", which may need more patches. Its page and tussle scan show all of them."
 	}
