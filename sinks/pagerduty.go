@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 )
 
@@ -74,9 +75,11 @@ func (b Batch) pagerDutyPayload(in present.Incident) pagerDutyPayload {
 	if len(in.Objects()) > 1 {
 		summary += " (" + in.Subject() + ")"
 	}
+	// PagerDuty takes 1,024 characters in a summary and 255 in a name. A cut adds its mark to these limits.
+	const longestSummary, longestName = 1021, 252
 	return pagerDutyPayload{
-		Summary: clip(summary, 1024), Source: clip(f.Cluster, 255), Severity: f.Severity.String(),
-		Timestamp: f.DetectedAt, Class: string(f.Kind), Details: b.describe(in),
-		Component: clip(cmp.Or(present.ObjectName(f.Object), f.Webhook), 255),
+		Summary: words.Shorten(summary, longestSummary), Source: words.Shorten(f.Cluster, longestName),
+		Severity: f.Severity.String(), Timestamp: f.DetectedAt, Class: string(f.Kind), Details: b.describe(in),
+		Component: words.Shorten(cmp.Or(present.ObjectName(f.Object), f.Webhook), longestName),
 	}
 }

@@ -118,7 +118,7 @@ func status(t Type, f *finding.Finding) string {
 func where(m Message, quote quoter) string {
 	text := quote(m.Finding.Cluster, 100)
 	if m.Incident != nil && len(m.Incident.Clusters) > 0 {
-		text += " and " + present.Count(len(m.Incident.Clusters), "more cluster")
+		text += " and " + words.Count(len(m.Incident.Clusters), "more cluster")
 	}
 	return text
 }
@@ -146,8 +146,8 @@ func (b Batch) headline(m Message, title string) []string {
 	if m.Incident != nil && len(m.Incident.Clusters) > 0 {
 		const mostClusters = 10
 		clusters := m.Incident.Clusters
-		lines = append(lines, "Also in "+present.Count(len(clusters), "other cluster")+": "+
-			escape(present.List(clusters, mostClusters), 600))
+		lines = append(lines, "Also in "+words.Count(len(clusters), "other cluster")+": "+
+			escape(words.List(clusters, mostClusters), 600))
 	}
 	for _, related := range m.incident().Related() {
 		lines = append(lines, "Also: "+escape(related, 800))
@@ -179,7 +179,7 @@ func footer(f *finding.Finding, runbook string) string {
 	}
 	parts := []string{since + slackTime(f.FirstSeen), "last " + slackTime(f.LastSeen)}
 	if n, unit := present.Measure(f); n > 0 {
-		parts = append(parts, present.Count(n, string(unit)))
+		parts = append(parts, words.Count(n, string(unit)))
 	}
 	if present.IsGuess(f) {
 		parts = append(parts, "inferred from timing, as the log has no bodies")

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 )
 
@@ -47,7 +48,7 @@ func listed[T any](items []T, most int, noun string, render func(T) []string) []
 		lines = append(lines, render(item)...)
 	}
 	if more > 0 {
-		lines = append(lines, "… and "+present.Count(more, "more "+noun))
+		lines = append(lines, "… and "+words.Count(more, "more "+noun))
 	}
 	return lines
 }
@@ -106,7 +107,7 @@ func fixLines(in present.Incident, style textStyle) []string {
 	// A message has only the outlines of the other findings.
 	objectOf := func(other *finding.Finding) finding.Object { return other.Object }
 	if n := len(present.Distinct(in.AlsoTroubled(), objectOf)); n > 0 {
-		lines[0] += " The incident covers " + present.Count(n, "more object") +
+		lines[0] += " The incident covers " + words.Count(n, "more object") +
 			", which may need more patches. Its page and tussle scan show all of them."
 	}
 	if best.Patch != "" {
@@ -141,7 +142,7 @@ func (b Batch) describe(in present.Incident) map[string]string {
 	texts := map[string]string{}
 	for topic, lines := range topics {
 		if text := strings.Join(lines, "\n"); text != "" {
-			texts[topic] = clip(text, 8000)
+			texts[topic] = words.Shorten(text, 8000)
 		}
 	}
 	return texts
@@ -153,13 +154,4 @@ func decision(f *finding.Finding) string {
 		return ""
 	}
 	return f.Decision.Sentence(time.UTC)
-}
-
-// clip cuts text to at most limit bytes, between characters.
-func clip(text string, limit int) string {
-	const mark = "…"
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len(mark)], "") + mark
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/tussle/tussle/internal/historydb"
 	"github.com/tussle/tussle/internal/pipeline"
 	"github.com/tussle/tussle/internal/timetext"
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/terminal"
@@ -190,8 +191,8 @@ func printResults[T timeline.Timeline | timeline.Writers](
 	if len(results) == 0 {
 		covered := "The " + s.summary.Input() + " covers " + present.Span(s.summary.From, s.summary.To, p.Zone)
 		if !s.summary.IsHistory {
-			covered += ", with " + present.Count(s.summary.Writes, "write") + " to " +
-				present.Count(s.summary.Configurations, "object")
+			covered += ", with " + words.Count(s.summary.Writes, "write") + " to " +
+				words.Count(s.summary.Configurations, "object")
 		}
 		p.Wrap("", terminal.Plain, "No write matches. "+covered+".")
 	}

@@ -50,7 +50,7 @@ func Notes(clusters []Cluster, window report.Window) (notes []string) {
 			if window.Overlaps(gap.From, gap.To) {
 				notes = append(notes, inCluster(clusters, c, fmt.Sprintf("The history has a gap from %s, where %s could not "+
 					"be stored. Alerts were not affected.", present.Span(gap.From, gap.To, time.UTC),
-					present.Count(gap.Lost, "request"))))
+					words.Count(gap.Lost, "request"))))
 			}
 		}
 		if c.Pruned && !window.Since.IsZero() && window.Since.Before(c.First) {
@@ -61,7 +61,7 @@ func Notes(clusters []Cluster, window report.Window) (notes []string) {
 	if pruned != nil {
 		where := ""
 		if len(pruned) < len(clusters) {
-			where = " in " + present.List(pruned, 3)
+			where = " in " + words.List(pruned, 3)
 		}
 		notes = append(notes, "The history"+where+" is complete from "+present.Time(keptFrom, time.UTC)+
 			". Older entries were dropped because of --history-keep or --history-max-size.")

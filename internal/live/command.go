@@ -81,7 +81,7 @@ func (c *Command) introduce(source *Source, began time.Time) {
 	}
 	c.screen = screen{Printer: c.Progress, folded: time.Now()}
 	c.screen.Wrap("", terminal.Bold,
-		fmt.Sprintf("Watching %s in %s %s.", present.Count(source.Found, "object"), c.Cluster, length))
+		fmt.Sprintf("Watching %s in %s %s.", words.Count(source.Found, "object"), c.Cluster, length))
 	if source.Found == 0 && len(c.Named) > 0 {
 		source.note("empty", fmt.Sprintf("There was no %s in %s when the watch began.",
 			strings.Join(c.Named, " or "), cmp.Or(c.Namespace, "any namespace")))
@@ -172,10 +172,10 @@ func (s *Source) describeChurn() (notes []string) {
 	for _, c := range first {
 		notes = append(notes, fmt.Sprintf("%s is at generation %s after %s, or %s on average: "+
 			"something keeps changing it, or did.",
-			c.name, present.Number(c.generation), words.Period(c.age), present.Rate(int(c.generation), c.age)))
+			c.name, words.Number(c.generation), words.Period(c.age), present.Rate(int(c.generation), c.age)))
 	}
 	if more > 0 {
-		notes = append(notes, "The generation is also unusually high for "+present.Count(more, "more object")+".")
+		notes = append(notes, "The generation is also unusually high for "+words.Count(more, "more object")+".")
 	}
 	return notes
 }

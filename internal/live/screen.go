@@ -118,13 +118,13 @@ func (s *screen) fold(now time.Time) {
 	if s.recent.changes > s.shown {
 		top := s.recent.busiest(1)[0]
 		text := fmt.Sprintf("… %s to %s in %s. Busiest: %s, with %s by %s.",
-			present.Count(s.recent.changes, "change"), present.Count(len(s.recent.objects), "object"),
-			words.Period(max(now.Sub(s.folded), time.Second)), top.Name(), present.Number(top.Changes), top.Who())
+			words.Count(s.recent.changes, "change"), words.Count(len(s.recent.objects), "object"),
+			words.Period(max(now.Sub(s.folded), time.Second)), top.Name(), words.Number(top.Changes), top.Who())
 		s.Wrap(now.In(s.Zone).Format(time.TimeOnly)+"  ", terminal.Dim, text)
 	}
 	if s.unannounced > 0 {
 		s.Line(s.stamp(now), s.Paint(terminal.Yellow,
-			"! "+present.Count(s.unannounced, "more finding")+" began or changed, as the report will show."))
+			"! "+words.Count(s.unannounced, "more finding")+" began or changed, as the report will show."))
 	}
 	s.recent = activity{}
 	s.shown = 0

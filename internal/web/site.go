@@ -122,7 +122,7 @@ func (f frame) FirstGaps() []string {
 	const mostGaps = 20
 	gaps, more := present.First(f.Gaps, mostGaps)
 	if more > 0 {
-		gaps = append(gaps, "The JSON lists "+present.Count(more, "more gap")+".")
+		gaps = append(gaps, "The JSON lists "+words.Count(more, "more gap")+".")
 	}
 	return gaps
 }

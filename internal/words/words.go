@@ -2,19 +2,22 @@
 package words
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/tussle/tussle/detect/recent"
 )
 
+// Number writes "1,200".
+func Number[N int | int64](n N) string { return humanize.Comma(int64(n)) }
+
 // Count writes "1 write" or "1,200 writes".
-func Count(n int, noun string) string { return english.Plural(n, noun, "") }
+func Count[N int | int64](n N, noun string) string { return english.Plural(int(n), noun, "") }
 
 // Agree picks the verb that goes with a number of subjects.
 func Agree(subjects int, one, many string) string { return english.PluralWord(subjects, one, many) }
@@ -22,7 +25,7 @@ func Agree(subjects int, one, many string) string { return english.PluralWord(su
 // List joins up to most items as a sentence does, and counts the rest.
 func List(items []string, most int) string {
 	if len(items) > most+1 {
-		items = append(items[:most:most], fmt.Sprintf("%d more", len(items)-most))
+		items = append(items[:most:most], Number(len(items)-most)+" more")
 	}
 	return english.WordSeries(items, "and")
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
 )
 
 // Blips has a sentence for each webhook whose failed calls made no finding.
@@ -16,10 +17,10 @@ func Blips(blips []finding.Blip, nameClusters bool) []string {
 	for _, b := range blips {
 		var effects []string
 		if b.Rejected > 0 {
-			effects = append(effects, "rejected "+Count(b.Rejected, "request"))
+			effects = append(effects, "rejected "+words.Count(b.Rejected, "request"))
 		}
 		if b.Unchecked > 0 {
-			effects = append(effects, "failed open for "+Count(b.Unchecked, "request"))
+			effects = append(effects, "failed open for "+words.Count(b.Unchecked, "request"))
 		}
 		verdict := ". That was too few or too brief to be an outage."
 		if !b.RejectingSince.IsZero() {
@@ -57,7 +58,8 @@ func UnendedBlips(blips []finding.Blip, nameClusters bool, zone *time.Location) 
 			names = append(names, blipName(b, nameClusters))
 		}
 		summary := fmt.Sprintf("Calls to %s have failed since %s, and no similar request has passed since. "+
-			"It is too early to tell whether this is a lockout or a restart.", List(names, 3), Time(first.RejectingSince, zone))
+			"It is too early to tell whether this is a lockout or a restart.",
+			words.List(names, 3), Time(first.RejectingSince, zone))
 		all = append(all, Unended{summary, first.Command, first.Cost, first.Undo, first.Severity})
 	}
 	slices.SortStableFunc(all, func(a, b Unended) int { return cmp.Compare(b.Severity, a.Severity) })

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
 )
 
 // unnamedCluster is the cluster of input that names none.
@@ -53,7 +54,7 @@ func Webhooks(names []string) string {
 	if len(names) == 1 || len(names) == 2 {
 		return strings.Join(names, " and ")
 	}
-	return Count(len(names), "webhook")
+	return words.Count(len(names), "webhook")
 }
 
 // FieldPlace follows a field's name, as in " in 24 webhooks (disputed terms only)". It may be empty.

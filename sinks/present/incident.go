@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
 )
 
 // Incident is the findings that have one cause. The worst is told in full, and the others in brief.
@@ -54,7 +55,7 @@ func (in Incident) Findings() []*finding.Finding {
 // Subject names the worst finding's subject, and counts the other objects.
 func (in Incident) Subject() string {
 	if more := len(in.Objects()) - 1; more > 0 {
-		return Subject(in.Worst) + " and " + Count(more, "more object")
+		return Subject(in.Worst) + " and " + words.Count(more, "more object")
 	}
 	return Subject(in.Worst)
 }
@@ -117,7 +118,7 @@ func AsFile(f *finding.Finding, command, key string) string {
 		return ""
 	}
 	return fmt.Sprintf(`This command has %s characters. To get it as a file, pipe the JSON (-o json, or the output of `+
-		`watch) into: jq -r 'first(.. | objects | select(.id == "%s").%s)' > %[3]s.sh`, Number(len(command)), f.ID, key)
+		`watch) into: jq -r 'first(.. | objects | select(.id == "%s").%s)' > %[3]s.sh`, words.Number(len(command)), f.ID, key)
 }
 
 // Related tells the other findings in one line for each kind.
@@ -146,7 +147,7 @@ func (in Incident) inBrief(findings []*finding.Finding) string {
 		places = append(places, in.place(f))
 	}
 	if len(places) > 1 || places[0] != in.place(in.Worst) {
-		line += " on " + List(places, mostPlaces)
+		line += " on " + words.List(places, mostPlaces)
 	}
 	switch firing := slices.ContainsFunc(findings, isFiring); {
 	case firing && !isFiring(in.Worst):

@@ -9,30 +9,12 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 )
-
-// Number writes "1,200".
-func Number[N int | int64](n N) string { return humanize.Comma(int64(n)) }
-
-// Count writes "1 write" or "1,200 writes".
-func Count[N int | int64](n N, noun string) string {
-	return Number(n) + " " + english.PluralWord(int(n), noun, "")
-}
 
 // First returns at most n items, and counts the rest.
 func First[T any](items []T, n int) (first []T, more int) {
 	n = min(n, len(items))
 	return items[:n:n], len(items) - n
-}
-
-// List joins at most so many items as a sentence does, and counts the rest.
-func List(items []string, most int) string {
-	first, more := First(items, most)
-	if more > 0 {
-		first = append(first, Number(more)+" more")
-	}
-	return english.WordSeries(first, "and")
 }
 
 // Group gathers the items that share a key. The groups are in order of their first items.

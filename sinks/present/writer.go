@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
 )
 
 // Name is a party's short name.
@@ -40,10 +41,10 @@ func Identity(w finding.Writer, name string) string {
 func Share(p finding.Party) string {
 	var counts []string
 	if p.Writes > 0 {
-		counts = append(counts, Count(p.Writes, "write"))
+		counts = append(counts, words.Count(p.Writes, "write"))
 	}
 	if p.Conflicts > 0 {
-		counts = append(counts, Count(p.Conflicts, "conflict"))
+		counts = append(counts, words.Count(p.Conflicts, "conflict"))
 	}
 	return strings.Join(counts, ", ")
 }

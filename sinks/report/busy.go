@@ -2,6 +2,7 @@ package report
 
 import (
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 )
 
@@ -29,9 +30,9 @@ func (b Busy) Who() string {
 	for _, w := range b.Writers {
 		name := finding.Writer{Manager: w.Manager}.ShortName()
 		if len(b.Writers) > 1 {
-			name += " (" + present.Number(w.Changes) + ")"
+			name += " (" + words.Number(w.Changes) + ")"
 		}
 		names = append(names, name)
 	}
-	return present.List(names, mostWriters)
+	return words.List(names, mostWriters)
 }

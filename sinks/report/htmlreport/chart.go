@@ -122,7 +122,7 @@ func (c *chart) draw(a axis, zone *time.Location) {
 	}
 	if tallest > 1 {
 		c.Caption += " Each bar covers " + words.Period(a.slice) + ", and the tallest stands for " +
-			present.Count(tallest, "request") + "."
+			words.Count(tallest, "request") + "."
 	}
 	if split {
 		c.Caption += " A bar of the live value that has several colors shows how long each value held."
@@ -210,7 +210,7 @@ func busiest(lanes []*lane, most int) []*lane {
 	if len(lanes) <= most {
 		return lanes
 	}
-	rest := &lane{Label: present.Count(len(lanes)-most+1, "other"), noun: lanes[most-1].noun}
+	rest := &lane{Label: words.Count(len(lanes)-most+1, "other"), noun: lanes[most-1].noun}
 	for _, l := range lanes[most-1:] {
 		rest.merge(l)
 	}

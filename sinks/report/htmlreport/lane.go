@@ -5,7 +5,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/tussle/tussle/sinks/present"
+	"github.com/tussle/tussle/internal/words"
 )
 
 // A lane's bars stand on baseline, in pixels from its top. The crosses for refusals hang below.
@@ -95,9 +95,9 @@ func (l *lane) draw(a axis, tallest int, zone *time.Location) {
 			l.Styles = append(l.Styles, i)
 		}
 	}
-	l.Note = present.Count(l.done, l.noun)
+	l.Note = words.Count(l.done, l.noun)
 	if l.refused > 0 {
-		l.Note += ", " + present.Number(l.refused) + " refused"
+		l.Note += ", " + words.Number(l.refused) + " refused"
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/story"
@@ -30,8 +31,8 @@ func Parts(moreStyle string) *template.Template {
 		"text":    plain,
 		"prose":   prose,
 		"heading": heading,
-		"count":   present.Count[int],
-		"number":  present.Number[int],
+		"count":   words.Count[int],
+		"number":  words.Number[int],
 		"pc":      func(percent float64) string { return humanize.FtoaWithDigits(percent, 4) + "%" },
 		"style":   func() template.CSS { return template.CSS(styleSheet + moreStyle) },
 		"script":  func() template.JS { return template.JS(script) },

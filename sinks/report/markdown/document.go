@@ -3,6 +3,7 @@ package markdown
 import (
 	"strings"
 
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 )
 
@@ -39,7 +40,7 @@ func (d *document) labelled(label, text string) {
 // more says what was left out, if anything was.
 func (d *document) more(n int, noun string) {
 	if n > 0 {
-		d.add("*This leaves out " + present.Count(n, noun) + ".*")
+		d.add("*This leaves out " + words.Count(n, noun) + ".*")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/story"
@@ -147,18 +148,18 @@ func (w writer) timeline(moments []story.Moment) {
 	}
 	rows := [][]string{{"Time", "What happened"}}
 	for _, m := range moments {
-		words := m.Words
+		what := m.Words
 		if m.Object != "" {
-			words = m.Object + ": " + words
+			what = m.Object + ": " + what
 		}
 		if m.AuditID != "" {
-			words += " The audit ID is " + m.AuditID + "."
+			what += " The audit ID is " + m.AuditID + "."
 		}
-		rows = append(rows, []string{present.Stamp(m.Time, w.Zone), words})
+		rows = append(rows, []string{present.Stamp(m.Time, w.Zone), what})
 	}
 	if more := len(moments) - w.items; more > 0 {
 		from := 1 + w.items/2
-		gap := []string{"", "This leaves out " + present.Count(more, "event") + ", which tussle timeline shows."}
+		gap := []string{"", "This leaves out " + words.Count(more, "event") + ", which tussle timeline shows."}
 		rows = slices.Replace(rows, from, from+more, gap)
 	}
 	w.heading(3, "Timeline")
@@ -170,8 +171,8 @@ func (w writer) writers(in *story.Incident, objects []timeline.Writers) {
 	for _, o := range objects {
 		for _, c := range o.Writers {
 			rows = append(rows, []string{
-				c.Label, present.ObjectName(o.Object), present.Number(c.Changes), present.Number(c.NoOps),
-				present.Number(c.Unknown), present.Number(c.Conflicts),
+				c.Label, present.ObjectName(o.Object), words.Number(c.Changes), words.Number(c.NoOps),
+				words.Number(c.Unknown), words.Number(c.Conflicts),
 			})
 		}
 	}
@@ -205,7 +206,7 @@ func (w writer) comparison(c story.Comparison) {
 	for _, side := range c.Sides {
 		line := prose(w.shorten(side.Role)+":") + " " + span(w.shorten(strings.Join(side.Terms, finding.TermSeparator)))
 		if side.MoreTerms > 0 {
-			line += " and " + present.Count(side.MoreTerms, "more term")
+			line += " and " + words.Count(side.MoreTerms, "more term")
 		}
 		lines = append(lines, line)
 	}

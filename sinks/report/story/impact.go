@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/history"
 	"github.com/tussle/tussle/internal/words"
@@ -41,10 +39,10 @@ func (s *Story) impact(f *finding.Finding) []Figure {
 	var figures []Figure
 	add := func(n int, label string) {
 		if n > 0 {
-			figures = append(figures, Figure{present.Number(n), label})
+			figures = append(figures, Figure{words.Number(n), label})
 		}
 	}
-	requests := func(n int, fate string) { add(n, english.PluralWord(n, "request", "")+" "+fate) }
+	requests := func(n int, fate string) { add(n, words.Agree(n, "request", "requests")+" "+fate) }
 	counts, during := s.counts(f), "from first to last"
 	switch f.Kind.Info().Unit {
 	case "":

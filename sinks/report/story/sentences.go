@@ -15,12 +15,12 @@ func (s *Story) Headline(in present.Incident) string {
 	}
 	f := in.Worst
 	subject := SubjectOf(in) + s.inCluster(f.Cluster)
-	requests := present.Count(s.counts(f).Requests, "request")
+	requests := words.Count(s.counts(f).Requests, "request")
 	switch unit := f.Kind.Info().Unit; {
 	case present.IsFight(f) && present.IsGuess(f):
-		return present.Count(len(f.Writers), "writer") + " likely fought over " + subject
+		return words.Count(len(f.Writers), "writer") + " likely fought over " + subject
 	case present.IsFight(f):
-		return present.Count(len(f.Writers), "writer") + " fought over " + subject
+		return words.Count(len(f.Writers), "writer") + " fought over " + subject
 	case unit == finding.UnitWrite:
 		return "One writer kept rewriting " + subject
 	case present.Redirects(f):

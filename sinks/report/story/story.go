@@ -13,6 +13,7 @@ import (
 
 	"github.com/tussle/tussle/detect"
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/timeline"
@@ -103,7 +104,7 @@ func (s *Story) Scope() string {
 		scope += ", part of a longer " + all.Input()
 	}
 	if len(all.Clusters) > 1 {
-		scope += ", " + present.Count(len(all.Clusters), "cluster")
+		scope += ", " + words.Count(len(all.Clusters), "cluster")
 	} else if len(all.Clusters) == 1 && all.Clusters[0] != "default" {
 		scope += ", cluster " + all.Clusters[0]
 	}
@@ -120,10 +121,10 @@ func (s *Story) Scope() string {
 func (s *Story) Read() (read string) {
 	all := s.Summary
 	if all.IsWatch() {
-		read = "This report rests on " + present.Count(all.Versions, "version") + " of objects, from a watch of the API."
+		read = "This report rests on " + words.Count(all.Versions, "version") + " of objects, from a watch of the API."
 	} else if all.Files > 0 {
 		read = fmt.Sprintf("The whole log has %s (%s in %s).",
-			present.Count(all.Events, "audit event"), humanize.Bytes(uint64(all.Bytes)), present.Count(all.Files, "file"))
+			words.Count(all.Events, "audit event"), humanize.Bytes(uint64(all.Bytes)), words.Count(all.Files, "file"))
 	}
 	if all.Scope != "" {
 		read += " These resources were judged: " + all.Scope
@@ -136,7 +137,7 @@ func (s *Story) BlindSpots() []string {
 	const mostNotes = 20
 	notes, more := present.First(s.Summary.BlindSpots, mostNotes)
 	if more > 0 {
-		notes = append(notes, "-o json lists "+present.Count(more, "more blind spot")+".")
+		notes = append(notes, "-o json lists "+words.Count(more, "more blind spot")+".")
 	}
 	problems, _ := present.First(s.Summary.Problems, mostNotes)
 	for _, problem := range problems {

@@ -96,10 +96,10 @@ func describeEntry(e *timeline.Entry) string {
 		return "The object had changed by this time, in writes that the log does not show."
 	}
 	text := fmt.Sprintf("A run of %s began, and lasted %s.",
-		present.Count(e.Fold.Requests, "request"), words.Period(max(0, e.Fold.Last.Sub(e.Time))))
+		words.Count(e.Fold.Requests, "request"), words.Period(max(0, e.Fold.Last.Sub(e.Time))))
 	repeats, _ := present.First(e.Fold.Repeats, mostRepeats)
 	for _, r := range repeats {
-		text += fmt.Sprintf(" %s %s (%s).", r.Writer.Name(), r.Deed(), present.Count(r.Times, "time"))
+		text += fmt.Sprintf(" %s %s (%s).", r.Writer.Name(), r.Deed(), words.Count(r.Times, "time"))
 	}
 	return text
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
@@ -46,10 +44,10 @@ func Tally(incidents []present.Incident) string {
 	counts := present.BySeverity(incidents)
 	for severity := finding.Critical; severity >= finding.Info; severity-- {
 		if counts[severity] > 0 {
-			tally = append(tally, present.Count(counts[severity], severityNouns[severity]))
+			tally = append(tally, words.Count(counts[severity], severityNouns[severity]))
 		}
 	}
-	return english.WordSeries(tally, "and")
+	return words.List(tally, len(tally))
 }
 
 // Verdict tells of calls that are still failing too, and leads with them unless a finding is as urgent.
@@ -60,7 +58,7 @@ func (s *Story) Verdict() Verdict {
 		v = s.withFailingCalls(v, unended[0])
 	}
 	if n := s.Summary.Bodiless; n > 0 {
-		v.Caveat = "The log has no body for " + present.Count(n, "write") + ", so it may hide weakened guards."
+		v.Caveat = "The log has no body for " + words.Count(n, "write") + ", so it may hide weakened guards."
 	} else if len(s.BlindSpots()) > 0 {
 		v.Caveat = "The " + s.Summary.Input() + " does not show everything."
 	}
@@ -97,7 +95,7 @@ func (s *Story) verdictOfFindings() Verdict {
 	}
 	v.Headline = s.Headline(in)
 	if n := s.openGuards(); n > 1 && f.Kind == finding.Weakened {
-		v.Headline = present.Count(n, "guard") + " were weakened"
+		v.Headline = words.Count(n, "guard") + " were weakened"
 	}
 	v.Sentences = append([]string{s.summary(f), s.course(f)}, s.decisions(in)...)
 	v.Others, v.MoreOthers = s.mentions(f)
@@ -159,5 +157,5 @@ func (s *Story) writesSeen() string {
 	}
 	from, to := s.Clip(s.Summary.From, s.Summary.To)
 	return fmt.Sprintf("In %s, the %s shows %s to %s.", words.Period(to.Sub(from)), s.Summary.Input(),
-		present.Count(writes, "write"), present.Count(len(s.Objects), "object"))
+		words.Count(writes, "write"), words.Count(len(s.Objects), "object"))
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 )
 
@@ -22,8 +23,8 @@ func (r *reportWriter) calls() {
 		}
 		mean := time.Duration(c.MeanSeconds * float64(time.Second)).Round(time.Millisecond)
 		cells = append(cells, []string{
-			present.Number(c.Calls), present.Number(c.Rejected + c.Unchecked), present.Number(c.Denied),
-			present.Number(mean.Milliseconds()), present.Number(c.Slow), c.Type, name,
+			words.Number(c.Calls), words.Number(c.Rejected + c.Unchecked), words.Number(c.Denied),
+			words.Number(mean.Milliseconds()), words.Number(c.Slow), c.Type, name,
 		})
 	}
 	lines := Table(cells)
@@ -31,6 +32,6 @@ func (r *reportWriter) calls() {
 	r.Line(r.Paint(Dim, lines[0]))
 	r.Line(strings.Join(lines[1:], "\n"))
 	if more > 0 {
-		r.Line(r.Paint(Dim, "and "+present.Number(more)+" more, which -o json lists"))
+		r.Line(r.Paint(Dim, "and "+words.Number(more)+" more, which -o json lists"))
 	}
 }

@@ -91,7 +91,7 @@ func (r *reportWriter) guards(in present.Incident) {
 		}
 	}
 	if more > 0 {
-		r.Wrap(noLabel, Dim, "and "+present.Count(more, "more guard")+"; -o json lists all")
+		r.Wrap(noLabel, Dim, "and "+words.Count(more, "more guard")+"; -o json lists all")
 	}
 }
 
@@ -149,7 +149,7 @@ func (r *reportWriter) furtherFixes(in present.Incident) {
 		}
 	}
 	if more > 0 {
-		r.Wrap(noLabel, Dim, "-o json has the patches for "+present.Count(more, "more object")+".")
+		r.Wrap(noLabel, Dim, "-o json has the patches for "+words.Count(more, "more object")+".")
 	}
 }
 
@@ -214,7 +214,7 @@ func (r *reportWriter) fields(f *finding.Finding) {
 		label = noLabel
 	}
 	if more > 0 {
-		r.Wrap(noLabel, Dim, "and "+present.Count(more, "more field")+"; -o json lists all")
+		r.Wrap(noLabel, Dim, "and "+words.Count(more, "more field")+"; -o json lists all")
 	}
 }
 
@@ -257,7 +257,7 @@ func (r *reportWriter) when(f *finding.Finding) {
 	n, unit := present.Measure(f)
 	if counts := r.activity[f.ID]; counts != nil && n > 1 && lasted >= time.Second {
 		bars := r.Paint(SeverityStyles[f.Severity], sparkline(counts))
-		r.Line(r.Paint(Dim, "   Rate    "), bars, "  ", present.Count(n, string(unit)), ", ", present.Rate(n, lasted))
+		r.Line(r.Paint(Dim, "   Rate    "), bars, "  ", words.Count(n, string(unit)), ", ", present.Rate(n, lasted))
 	}
 }
 

@@ -21,7 +21,7 @@ func (p *Printer) Findings(result *report.Report) error {
 		rows = append(rows, []string{
 			f.ID, f.Severity.String(), string(f.Kind), p.status(&f), present.Time(f.FirstSeen, p.Zone),
 			words.Period(f.LastSeen.Sub(f.FirstSeen)), f.Cluster, cmp.Or(present.ObjectName(f.Object), f.Webhook, "-"),
-			cmp.Or(present.List(writers, 3), "-"),
+			cmp.Or(words.List(writers, 3), "-"),
 		})
 	}
 	switch {

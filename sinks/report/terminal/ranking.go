@@ -9,6 +9,7 @@ import (
 	"github.com/tussle/tussle/detect/fact"
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/object"
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 )
@@ -24,7 +25,7 @@ func (p *Printer) Ranking(ranking *report.Ranking) error {
 		p.usageTable(shown, len(s.Clusters) > 1)
 	}
 	if more > 0 {
-		p.Line(p.Paint(Dim, "and "+present.Number(more)+" more, which -o json lists"))
+		p.Line(p.Paint(Dim, "and "+words.Number(more)+" more, which -o json lists"))
 	}
 	var total fact.Usage
 	for _, usage := range ranking.Top {
@@ -35,8 +36,8 @@ func (p *Printer) Ranking(ranking *report.Ranking) error {
 	r := reportWriter{Printer: p, report: &report.Report{Summary: *s}}
 	p.Line()
 	p.Wrap("Read      ", Plain, fmt.Sprintf("%s (%s), %s. Counted %s, and %s of log.",
-		present.Count(s.Events, "event"), humanize.Bytes(uint64(s.Bytes)), present.Span(s.From, s.To, p.Zone),
-		present.Count(total.Writes, "write"), humanize.Bytes(uint64(total.Bytes))))
+		words.Count(s.Events, "event"), humanize.Bytes(uint64(s.Bytes)), present.Span(s.From, s.To, p.Zone),
+		words.Count(total.Writes, "write"), humanize.Bytes(uint64(total.Bytes))))
 	if total.Unknown > 0 {
 		p.Wrap("?         ", Plain, "Without its response, the log cannot show whether a patch changed anything.")
 	}
@@ -58,7 +59,7 @@ func (p *Printer) usageTable(rows []fact.Usage, severalClusters bool) {
 		name, subresource, _ := strings.Cut(usage.Resource, "/")
 		name = object.Resource{Group: usage.Group, Name: name}.ShortName()
 		cells = append(cells, []string{
-			present.Number(usage.Writes), noOpShare(usage), present.Number(usage.Refused), present.Number(usage.DryRuns),
+			words.Number(usage.Writes), noOpShare(usage), words.Number(usage.Refused), words.Number(usage.DryRuns),
 			humanize.Bytes(uint64(usage.Bytes)), strings.TrimSuffix(name+"/"+subresource, "/"), writer,
 		})
 	}
@@ -75,7 +76,7 @@ func (r *reportWriter) busiest() {
 	}
 	cells := [][]string{{"CHANGES", "BUSIEST OBJECTS", "WRITERS"}}
 	for _, busy := range s.Busiest {
-		cells = append(cells, []string{present.Number(busy.Changes), busy.Name(), busy.Who()})
+		cells = append(cells, []string{words.Number(busy.Changes), busy.Name(), busy.Who()})
 	}
 	lines := Table(cells)
 	r.Line()

@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 )
@@ -58,7 +59,7 @@ func (r *reportWriter) verdict(incidents []present.Incident) {
 	}
 	switch {
 	case len(incidents) > 0:
-		r.Line(r.Paint(Bold, present.Count(len(incidents), "problem")), ": ", strings.Join(parts, ", "))
+		r.Line(r.Paint(Bold, words.Count(len(incidents), "problem")), ": ", strings.Join(parts, ", "))
 	case len(unended) > 0 || s.Empty != "":
 	case len(r.report.Summary.Blips) > 0:
 		r.Line(r.Paint(Bold, "No findings, but some calls to webhooks failed."))
@@ -86,7 +87,7 @@ func (r *reportWriter) unendedBlips() {
 func (r *reportWriter) summary() {
 	s := &r.report.Summary
 	r.Line()
-	read := present.Count(s.Configurations, "webhook configuration")
+	read := words.Count(s.Configurations, "webhook configuration")
 	span := present.Span(s.From, s.To, r.Zone)
 	switch {
 	case s.IsHistory:
@@ -94,20 +95,20 @@ func (r *reportWriter) summary() {
 	case s.Events > 0:
 		size := humanize.Bytes(uint64(s.Bytes))
 		if s.Files > 0 {
-			size += " in " + present.Count(s.Files, "file")
+			size += " in " + words.Count(s.Files, "file")
 		}
-		writes := ": " + present.Count(s.Writes, "write") + " to " + read
+		writes := ": " + words.Count(s.Writes, "write") + " to " + read
 		// Beside findings on other objects, a count of none would read as a contradiction.
 		if s.Configurations == 0 && len(r.report.Findings) > 0 {
 			writes = ""
 		}
-		read = fmt.Sprintf("%s (%s), %s", present.Count(s.Events, "event"), size, span) + writes
+		read = fmt.Sprintf("%s (%s), %s", words.Count(s.Events, "event"), size, span) + writes
 	case s.Versions > 0 || !s.To.IsZero() && s.Configurations == 0:
-		read = fmt.Sprintf("%s of objects, %s: %s", present.Count(s.Versions, "version"),
-			span, present.Count(s.Changes, "change"))
+		read = fmt.Sprintf("%s of objects, %s: %s", words.Count(s.Versions, "version"),
+			span, words.Count(s.Changes, "change"))
 	}
 	if len(s.Clusters) > 1 {
-		read += " in " + present.Count(len(s.Clusters), "cluster")
+		read += " in " + words.Count(len(s.Clusters), "cluster")
 	}
 	// "why" can answer from an error's text alone.
 	if s.Configurations > 0 || !s.To.IsZero() || s.IsHistory || len(r.report.Findings) == 0 {
@@ -124,7 +125,7 @@ func (r *reportWriter) shortfalls() {
 	s := &r.report.Summary
 	if s.OtherFiles+s.OtherRecords > 0 {
 		r.Wrap("Skipped   ", Plain, fmt.Sprintf("%s and %s of other logs.",
-			present.Count(s.OtherFiles, "file"), present.Count(s.OtherRecords, "record")))
+			words.Count(s.OtherFiles, "file"), words.Count(s.OtherRecords, "record")))
 	}
 	var waived []string
 	for _, w := range r.report.Waived {
@@ -139,7 +140,7 @@ func (r *reportWriter) shortfalls() {
 		problems = append(problems, problem.Place+": "+problem.Reason)
 	}
 	if more := s.Unreadable - int64(len(problems)); more > 0 {
-		problems = append(problems, "and "+present.Number(more)+" more")
+		problems = append(problems, "and "+words.Number(more)+" more")
 	}
 	r.list("Not read  ", problems)
 }

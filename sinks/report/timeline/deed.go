@@ -8,7 +8,7 @@ import (
 
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/history"
-	"github.com/tussle/tussle/sinks/present"
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/report"
 )
 
@@ -45,7 +45,7 @@ func (a Action) deed(changes []finding.FieldChange) string {
 	if brief := a.briefDeed(changes); brief != changedTheObject || len(changes) == 0 {
 		return brief
 	}
-	return "changed " + present.List(places(changes), mostPlaces)
+	return "changed " + words.List(places(changes), mostPlaces)
 }
 
 // Deed says what the entry's writer did.

@@ -88,7 +88,7 @@ func WriteChanges(p *terminal.Printer, lead string, changes []finding.FieldChang
 	flips, more := present.First(flipsOf(changes), most)
 	textWriter{p}.flips(lead, flips)
 	if more > 0 {
-		p.Wrap(lead, terminal.Dim, "and "+present.Count(more, "more field"))
+		p.Wrap(lead, terminal.Dim, "and "+words.Count(more, "more field"))
 	}
 }
 
@@ -158,7 +158,7 @@ func (f *Flip) termDiff() []DiffLine {
 	removed, added, shared := f.change.Diff()
 	title := f.place()
 	if shared > 0 {
-		title += ", beside " + present.Count(shared, "unchanged term")
+		title += ", beside " + words.Count(shared, "unchanged term")
 	}
 	if by := f.change.SetBy; by.Manager != "" {
 		title += ", set by the webhook " + by.Manager + " (in " + by.WebhookConfiguration + ")"

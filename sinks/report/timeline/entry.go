@@ -7,7 +7,7 @@ import (
 
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/history"
-	"github.com/tussle/tussle/sinks/present"
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/report"
 )
 
@@ -174,11 +174,11 @@ func blindSpots(steps []*report.Step) []string {
 	}
 	spots := []string{}
 	if unshown > 0 {
-		spots = append(spots, "The effect of "+present.Count(unshown, "accepted write")+
+		spots = append(spots, "The effect of "+words.Count(unshown, "accepted write")+
 			" is unknown: the log lacks the body before or after.")
 	}
 	if gaps > 0 {
-		spots = append(spots, "In "+present.Count(gaps, "place")+
+		spots = append(spots, "In "+words.Count(gaps, "place")+
 			" the versions show a write that is not in the log. Nobody is blamed for it.")
 	}
 	return spots

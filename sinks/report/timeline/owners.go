@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/terminal"
@@ -32,9 +33,9 @@ func OwnersOf(histories []*report.History, find func(report.Subject) ([]report.O
 
 func (w textWriter) owners(owners []report.Owner) {
 	for _, o := range owners {
-		title := o.Manager + " owns " + present.Count(len(o.Fields), "field")
+		title := o.Manager + " owns " + words.Count(len(o.Fields), "field")
 		if o.Manager == "" {
-			title = "No named manager owns " + present.Count(len(o.Fields), "field")
+			title = "No named manager owns " + words.Count(len(o.Fields), "field")
 		}
 		how := []string{strings.TrimSpace(o.Operation + " " + o.Subresource)}
 		if !o.Time.IsZero() {

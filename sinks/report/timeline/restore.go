@@ -18,7 +18,7 @@ import (
 
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/object"
-	"github.com/tussle/tussle/sinks/present"
+	"github.com/tussle/tussle/internal/words"
 )
 
 // mapping is a decoded JSON object.
@@ -121,7 +121,7 @@ func explainHidden(fields []string, o finding.Object) string {
 	if o.Kind == "Secret" {
 		remedy = "tussle never prints a Secret's values, so restore it from its source or a backup"
 	}
-	return "the values of " + present.List(fields, mostFields) + " may be credentials, and are hidden; " + remedy
+	return "the values of " + words.List(fields, mostFields) + " may be credentials, and are hidden; " + remedy
 }
 
 // restoring returns the documents that take an object from its latest state back to its manifest.
@@ -169,7 +169,7 @@ func (s *State) checkRestorable() error {
 	}
 	nulls := fieldsWhere(gjson.ParseBytes(s.Manifest), "", func(v gjson.Result) bool { return v.Type == gjson.Null })
 	if len(nulls) > 0 && object.SchemaOf(s.Object).IsCustom() {
-		return errors.New("kubectl apply would remove " + present.List(nulls, 5) + ", which is null; " + workaround)
+		return errors.New("kubectl apply would remove " + words.List(nulls, 5) + ", which is null; " + workaround)
 	}
 	return nil
 }

@@ -119,16 +119,16 @@ func contents(create *report.Step) string {
 func (w textWriter) fold(when string, e *Entry) {
 	f := e.Fold
 	lasted := words.Period(max(0, f.Last.Sub(e.Time)))
-	w.Line(when, w.Paint(terminal.Bold, present.Count(f.Requests, "request")+" in "+lasted+", folded"))
+	w.Line(when, w.Paint(terminal.Bold, words.Count(f.Requests, "request")+" in "+lasted+", folded"))
 	w.Wrap(indent, terminal.Dim, "until "+present.Stamp(f.Last, w.Zone))
 	if f.FirstAuditID != "" {
 		w.Wrap(indent, terminal.Dim, "audit IDs "+f.FirstAuditID+" to "+f.LastAuditID)
 	}
 	for _, r := range f.Repeats {
-		w.action(indent+present.Number(r.Times)+" × ", r.Action, r.changes())
+		w.action(indent+words.Number(r.Times)+" × ", r.Action, r.changes())
 		w.flips(indent+indent, r.Flips)
 		if r.OtherFlips > 0 {
-			w.Wrap(indent+indent, terminal.Dim, "and "+present.Count(r.OtherFlips, "change")+" between other values")
+			w.Wrap(indent+indent, terminal.Dim, "and "+words.Count(r.OtherFlips, "change")+" between other values")
 		}
 	}
 }
