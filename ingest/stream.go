@@ -1,6 +1,9 @@
 package ingest
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Stream is a live source of audit records.
 type Stream interface {
@@ -49,4 +52,14 @@ type Message struct {
 	Sender string
 	// Position is where it begins. If that has a Line, each event's position counts on from there.
 	Position Position
+}
+
+// Pause reports whether the period passed before ctx ended.
+func Pause(ctx context.Context, period time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(period):
+		return true
+	}
 }

@@ -18,6 +18,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/tidwall/gjson"
 	"golang.org/x/time/rate"
+
+	"github.com/tussle/tussle/ingest"
 )
 
 const (
@@ -168,8 +170,8 @@ func (c *client) page(ctx context.Context, q query, token string) (page, error) 
 		if !c.isRetryable(err) || time.Since(start)+wait > retryFor {
 			return p, c.explain(err)
 		}
-		if err := sleep(ctx, wait); err != nil {
-			return p, err
+		if !ingest.Pause(ctx, wait) {
+			return p, ctx.Err()
 		}
 	}
 }
@@ -202,13 +204,4 @@ func (c *client) explain(err error) error {
 		return err
 	}
 	return fmt.Errorf("%w\n%s", err, advice)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

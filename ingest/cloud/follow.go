@@ -88,7 +88,7 @@ func (s *stream) Run(ctx context.Context, to ingest.Receiver) error {
 		case first && s.events == 0:
 			s.log.Warn().Msg("no audit event yet. " + s.ifEmpty)
 		}
-		if sleep(ctx, pollEvery) != nil {
+		if !ingest.Pause(ctx, pollEvery) {
 			return nil
 		}
 	}

@@ -117,7 +117,7 @@ func (k *Source) run(ctx context.Context, to ingest.Receiver) error {
 		for _, reader := range readers {
 			reading.Go(func() error { return reader.read(readCtx, to) })
 		}
-		for broker.Pause(readCtx, newPartitionsEvery) {
+		for ingest.Pause(readCtx, newPartitionsEvery) {
 			// The readers report a failure here themselves.
 			partitions, _ := client.Partitions(readCtx, k.Topics...)
 			for _, p := range partitions {

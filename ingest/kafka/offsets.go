@@ -9,6 +9,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/tussle/tussle/ingest"
 	"github.com/tussle/tussle/ingest/kafka/broker"
 )
 
@@ -54,7 +55,7 @@ func (g *groupOffsets) serve(ctx context.Context, generation *broker.Generation)
 				"Stop one, or give all of them a state topic to share the work. " +
 				"A member that crashed while joining also counts, until its session runs out")
 		}
-		last = !broker.Pause(ctx, commitOffsetsEvery)
+		last = !ingest.Pause(ctx, commitOffsetsEvery)
 		offsets := g.current(commitCtx)
 		if len(offsets) == 0 || maps.Equal(offsets, committed) {
 			continue

@@ -53,22 +53,26 @@ func NewClient(config *rest.Config) (*Client, error) {
 
 // Reach says within seconds why the cluster cannot be used, if it cannot.
 func (c *Client) Reach(ctx context.Context) error {
-	body, err := c.open(ctx, "/version", nil, min(c.timeout, reachWithin))
-	switch code := codeOf(err); {
-	case err == nil:
-		return body.Close()
-	case code == http.StatusUnauthorized:
-		return fmt.Errorf("the cluster at %s does not accept the credentials: log in again", c.server.Host)
-	case code == http.StatusForbidden, code == http.StatusNotFound:
+	first := request{path: "/version", timeout: min(c.timeout, reachWithin)}
+	err := c.send(ctx, first, func(io.Reader) error { return nil })
+	switch {
+	case err == nil, IsForbidden(err), IsNotFound(err):
 		return nil
+	case codeOf(err) == http.StatusUnauthorized:
+		return fmt.Errorf("the cluster at %s does not accept the credentials: log in again", c.server.Host)
 	}
 	return fmt.Errorf("cannot reach the cluster at %s: %w", c.server.Host, err)
 }
 
 // Version returns the apiserver's, such as "v1.34.3-gke.100".
 func (c *Client) Version(ctx context.Context) (string, error) {
-	info, err := get[version.Info](ctx, c, "/version", c.timeout)
+	info, err := decode[version.Info](ctx, c, request{path: "/version"})
 	return info.GitVersion, err
+}
+
+// Metrics gives read the page /metrics of whichever apiserver answers.
+func (c *Client) Metrics(ctx context.Context, read func(io.Reader) error) error {
+	return c.send(ctx, request{path: "/metrics"}, read)
 }
 
 // StatusError is an answer other than success.
@@ -94,19 +98,20 @@ func IsForbidden(err error) bool { return codeOf(err) == http.StatusForbidden }
 // IsNotFound reports whether the cluster has no such object or type.
 func IsNotFound(err error) bool { return codeOf(err) == http.StatusNotFound }
 
-func (c *Client) open(ctx context.Context, path string, query url.Values, timeout time.Duration) (*answer, error) {
-	return c.send(ctx, request{method: http.MethodGet, path: path, query: query}, timeout)
-}
-
+// request is a GET with the client's timeout, unless it says otherwise.
 type request struct {
 	method, path string
 	query        url.Values
 	body         []byte
+	timeout      time.Duration
 }
 
-// send counts the timeout from the connection's start, since a credential plugin may first wait for a person to log in.
-func (c *Client) send(ctx context.Context, r request, timeout time.Duration) (*answer, error) {
+// send gives read the answer, if that is a success. It counts the timeout from the connection's start, since a
+// credential plugin may first wait for a person to log in.
+func (c *Client) send(ctx context.Context, r request, read func(answer io.Reader) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timeout := cmp.Or(r.timeout, c.timeout)
 	late := time.AfterFunc(time.Hour, func() { cancel(fmt.Errorf("no answer within %s", timeout)) })
 	defer late.Stop()
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GetConn: func(string) { late.Reset(timeout) }})
@@ -114,8 +119,7 @@ func (c *Client) send(ctx context.Context, r request, timeout time.Duration) (*a
 	address.RawQuery = r.query.Encode()
 	request, err := http.NewRequestWithContext(traced, r.method, address.String(), bytes.NewReader(r.body))
 	if err != nil {
-		cancel(nil)
-		return nil, err
+		return err
 	}
 	request.Header.Set("Accept", "application/json")
 	if r.method == http.MethodPatch {
@@ -123,36 +127,23 @@ func (c *Client) send(ctx context.Context, r request, timeout time.Duration) (*a
 	} else if r.body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	response, err := c.http.Do(request) //nolint:bodyclose // The answer closes it.
+	response, err := c.http.Do(request)
 	if err != nil {
-		defer cancel(nil)
-		return nil, cmp.Or(context.Cause(ctx), errors.Unwrap(err), err)
+		return cmp.Or(context.Cause(ctx), errors.Unwrap(err), err)
 	}
-	body := &answer{response.Body, cancel}
+	defer response.Body.Close() //nolint:errcheck // it was only read
 	if response.StatusCode >= http.StatusOK && response.StatusCode <= http.StatusAccepted {
-		return body, nil
+		late.Stop()
+		return read(response.Body)
 	}
 	var status metav1.Status
-	_ = json.NewDecoder(io.LimitReader(body, maxAnswer)).Decode(&status) // A proxy may answer in plain text.
-	_ = body.Close()
-	return nil, &StatusError{Code: response.StatusCode, Message: status.Message}
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&status) // A proxy may answer in plain text.
+	return &StatusError{Code: response.StatusCode, Message: status.Message}
 }
 
-type answer struct {
-	io.ReadCloser
-	cancel context.CancelCauseFunc
-}
-
-func (a *answer) Close() error {
-	defer a.cancel(nil)
-	return a.ReadCloser.Close()
-}
-
-func get[T any](ctx context.Context, c *Client, path string, timeout time.Duration) (value T, err error) {
-	body, err := c.open(ctx, path, nil, timeout)
-	if err != nil {
-		return value, err
-	}
-	err = json.NewDecoder(io.LimitReader(body, maxAnswer)).Decode(&value)
-	return value, errors.Join(err, body.Close())
+func decode[T any](ctx context.Context, c *Client, r request) (value T, err error) {
+	err = c.send(ctx, r, func(answer io.Reader) error {
+		return json.NewDecoder(io.LimitReader(answer, maxAnswer)).Decode(&value)
+	})
+	return value, err
 }

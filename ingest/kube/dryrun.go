@@ -2,8 +2,7 @@ package kube
 
 import (
 	"context"
-	"errors"
-	"io"
+	"encoding/json"
 	"net/http"
 	"net/url"
 )
@@ -24,10 +23,5 @@ func (c *Client) DryRun(ctx context.Context, method string, t Target, body []byt
 	} else {
 		r.query.Set("fieldManager", DryRunManager)
 	}
-	reply, err := c.send(ctx, r, c.timeout)
-	if err != nil {
-		return nil, err
-	}
-	text, err := io.ReadAll(io.LimitReader(reply, maxAnswer))
-	return text, errors.Join(err, reply.Close())
+	return decode[json.RawMessage](ctx, c, r)
 }

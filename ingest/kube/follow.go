@@ -14,6 +14,8 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/tidwall/gjson"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tussle/tussle/ingest"
 )
 
 const (
@@ -151,10 +153,7 @@ func (f *Follower) Run(ctx context.Context) {
 		default:
 			retries.Reset()
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		ingest.Pause(ctx, pause)
 	}
 }
 
@@ -192,13 +191,14 @@ func (f *Follower) watch(ctx context.Context, following func()) error {
 	query.Set("resourceVersion", f.version)
 	query.Set("allowWatchBookmarks", "true")
 	query.Set("timeoutSeconds", watchSeconds)
-	body, err := f.Client.open(ctx, f.Target.path(), query, f.Client.timeout)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = body.Close() }()
-	following()
-	for events := json.NewDecoder(body); ; {
+	return f.Client.send(ctx, request{path: f.Target.path(), query: query}, func(answer io.Reader) error {
+		following()
+		return f.readEvents(json.NewDecoder(answer))
+	})
+}
+
+func (f *Follower) readEvents(events *json.Decoder) error {
+	for {
 		var event Event
 		if err := events.Decode(&event); errors.Is(err, io.EOF) {
 			return nil

@@ -27,6 +27,14 @@ type Target struct {
 	exactly string
 }
 
+// Warnings is the Events that may tell of a request which a webhook has blocked.
+var Warnings = Target{Resource: Events, Fields: "type=Warning"}
+
+// EndpointsOf returns the EndpointSlices of a Service.
+func EndpointsOf(namespace, service string) Target {
+	return Target{Resource: EndpointSlices, Namespace: namespace, Labels: "kubernetes.io/service-name=" + service}
+}
+
 func (t Target) path() string {
 	if t.Resource.Namespaced && t.Namespace != "" {
 		return path.Join(t.Resource.prefix(), "namespaces", url.PathEscape(t.Namespace), t.Resource.Name)
@@ -67,7 +75,7 @@ func (t Target) String() string {
 
 // Get returns the one object that a target names, or nil if it or its type does not exist.
 func (c *Client) Get(ctx context.Context, t Target) ([]byte, error) {
-	object, err := get[jsontext.Value](ctx, c, t.objectPath(), c.timeout)
+	object, err := decode[jsontext.Value](ctx, c, request{path: t.objectPath()})
 	if IsNotFound(err) {
 		return nil, nil
 	}
@@ -78,12 +86,8 @@ func (c *Client) Get(ctx context.Context, t Target) ([]byte, error) {
 func (c *Client) First(ctx context.Context, t Target) (first []byte, err error) {
 	query := t.query()
 	query.Set("limit", "1")
-	body, err := c.open(ctx, t.path(), query, c.timeout)
-	if err != nil {
-		return nil, err
-	}
-	_, err = readPage(body, t.Resource, func(object []byte) { first = object })
-	return first, errors.Join(err, body.Close())
+	_, err = c.page(ctx, t, query, func(object []byte) { first = object })
+	return first, err
 }
 
 // List visits each object as JSON, which visit may keep, and returns the list's resourceVersion.
@@ -92,12 +96,8 @@ func (c *Client) List(ctx context.Context, t Target, visit func(object []byte)) 
 	query := t.query()
 	query.Set("limit", pageSize)
 	for {
-		body, err := c.open(ctx, t.path(), query, c.timeout)
+		metadata, err := c.page(ctx, t, query, visit)
 		if err != nil {
-			return "", err
-		}
-		metadata, err := readPage(body, t.Resource, visit)
-		if err = errors.Join(err, body.Close()); err != nil {
 			return "", err
 		}
 		if metadata.Continue == "" {
@@ -109,8 +109,8 @@ func (c *Client) List(ctx context.Context, t Target, visit func(object []byte)) 
 
 var errNoList = errors.New("the answer is not a Kubernetes list")
 
-// readPage visits the items of a list as they are read, and returns its metadata.
-func readPage(body io.Reader, of Resource, visit func([]byte)) (*metav1.ListMeta, error) {
+// page visits the items of one answer as they are read, and returns its metadata.
+func (c *Client) page(ctx context.Context, t Target, query url.Values, visit func([]byte)) (*metav1.ListMeta, error) {
 	type visited struct{}
 	var page struct {
 		Metadata *metav1.ListMeta `json:"metadata"`
@@ -120,14 +120,16 @@ func readPage(body io.Reader, of Resource, visit func([]byte)) (*metav1.ListMeta
 		if !gjson.GetBytes(item, "metadata").IsObject() {
 			return errNoList
 		}
-		visit(of.withKind(item))
+		visit(t.Resource.withKind(item))
 		return nil
 	})
-	decoder := jsontext.NewDecoder(body, jsontext.AllowInvalidUTF8(true))
-	if decoder.PeekKind() != '{' {
-		return nil, errNoList
-	}
-	err := json.UnmarshalDecode(decoder, &page, json.WithUnmarshalers(eachItem))
+	err := c.send(ctx, request{path: t.path(), query: query}, func(answer io.Reader) error {
+		decoder := jsontext.NewDecoder(answer, jsontext.AllowInvalidUTF8(true))
+		if decoder.PeekKind() != '{' {
+			return errNoList
+		}
+		return json.UnmarshalDecode(decoder, &page, json.WithUnmarshalers(eachItem))
+	})
 	if errors.As(err, new(*json.SemanticError)) || err == nil && page.Metadata == nil {
 		return nil, errNoList
 	}

@@ -24,6 +24,33 @@ type Resource struct {
 	Unwatchable bool
 }
 
+// AdmissionGroup is that of webhook configurations and admission policies.
+const AdmissionGroup = "admissionregistration.k8s.io"
+
+// Every cluster serves these, so they need no discovery.
+var (
+	Mutating       = ClusterWide(AdmissionGroup, "mutatingwebhookconfigurations", "MutatingWebhookConfiguration")
+	Validating     = ClusterWide(AdmissionGroup, "validatingwebhookconfigurations", "ValidatingWebhookConfiguration")
+	Namespaces     = ClusterWide("", "namespaces", "Namespace")
+	Events         = Namespaced("", "events", "Event")
+	Services       = Namespaced("", "services", "Service")
+	EndpointSlices = Namespaced("discovery.k8s.io", "endpointslices", "EndpointSlice")
+	Workloads      = []Resource{
+		Namespaced("apps", "deployments", "Deployment"), Namespaced("apps", "statefulsets", "StatefulSet"),
+		Namespaced("apps", "daemonsets", "DaemonSet"),
+	}
+)
+
+// ClusterWide returns version v1 of a resource without namespaces.
+func ClusterWide(group, name, kind string) Resource {
+	return Resource{Group: group, Version: "v1", Name: name, Kind: kind}
+}
+
+// Namespaced returns version v1 of a resource with namespaces.
+func Namespaced(group, name, kind string) Resource {
+	return Resource{Group: group, Version: "v1", Name: name, Kind: kind, Namespaced: true}
+}
+
 // String writes "deployments.apps".
 func (r Resource) String() string { return strings.TrimSuffix(r.Name+"."+r.Group, ".") }
 
@@ -50,7 +77,7 @@ type catalogEntry struct {
 
 // Discover asks the cluster what it serves in the groups that are wanted. The core group is "".
 func (c *Client) Discover(ctx context.Context, wanted func(group string) bool) (*Catalog, error) {
-	groups, err := get[metav1.APIGroupList](ctx, c, "/apis", c.timeout)
+	groups, err := decode[metav1.APIGroupList](ctx, c, request{path: "/apis"})
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +94,8 @@ func (c *Client) Discover(ctx context.Context, wanted func(group string) bool) (
 	lookups.SetLimit(parallelLookups)
 	for i, v := range versions {
 		lookups.Go(func() error {
-			prefix := Resource{Group: v.Group, Version: v.Version}.prefix()
-			lists[i], _ = get[*metav1.APIResourceList](ctx, c, prefix, reachWithin) // It ends up in Unanswered.
+			lookup := request{path: Resource{Group: v.Group, Version: v.Version}.prefix(), timeout: reachWithin}
+			lists[i], _ = decode[*metav1.APIResourceList](ctx, c, lookup) // It ends up in Unanswered.
 			return ctx.Err()
 		})
 	}

@@ -70,7 +70,7 @@ func Connect(ctx context.Context, path string, flags *clientcmd.ConfigOverrides,
 	if c.Context == "" && flags.ClusterInfo.Server == "" {
 		// Within a Pod every cluster has the same address, so a UID tells them apart. If that cannot be read, commands
 		// name the address, and so fail anywhere else.
-		system := kube.Target{Resource: namespaces, Name: "kube-system"}
+		system := kube.Target{Resource: kube.Namespaces, Name: "kube-system"}
 		_, _ = c.Client.List(ctx, system, func(object []byte) { c.systemUID = gjson.GetBytes(object, "metadata.uid").Str })
 	}
 	return c, nil

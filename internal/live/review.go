@@ -54,12 +54,12 @@ func (s *Source) readSurroundings(ctx context.Context, objects *detect.Objects) 
 		s.noteFailure(t, err, consequence)
 		isWhole = isWhole && (err == nil || kube.IsForbidden(err))
 	}
-	add(kube.Target{Resource: namespaces}, withoutNamespaces)
+	add(kube.Target{Resource: kube.Namespaces}, withoutNamespaces)
 	read := map[string]bool{}
 	for _, b := range s.allBackends() {
 		if b.name != "" && b.selectsObjects && !read[b.namespace] {
 			read[b.namespace] = true
-			for _, resource := range append([]kube.Resource{services}, workloads...) {
+			for _, resource := range append([]kube.Resource{kube.Services}, kube.Workloads...) {
 				add(kube.Target{Resource: resource, Namespace: b.namespace}, withoutPodLabels)
 			}
 		}

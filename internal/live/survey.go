@@ -128,10 +128,10 @@ func (s *Source) readServices(ctx context.Context, backends []backend) *fact.Sur
 
 func (s *Source) readService(ctx context.Context, of service) (object []byte, endpoints [][]byte, known bool) {
 	const consequence = ", so tussle cannot tell whether a backend is down"
-	itself := kube.Target{Resource: services, Namespace: of.namespace, Name: of.name}
+	itself := kube.Target{Resource: kube.Services, Namespace: of.namespace, Name: of.name}
 	known = s.list(ctx, itself, consequence, func(found []byte) { object = found })
 	if known && object != nil {
-		its := kube.Target{Resource: endpointSlices, Namespace: of.namespace, Labels: "kubernetes.io/service-name=" + of.name}
+		its := kube.EndpointsOf(of.namespace, of.name)
 		known = s.list(ctx, its, consequence, func(found []byte) { endpoints = append(endpoints, found) })
 	}
 	return object, endpoints, known
@@ -139,7 +139,7 @@ func (s *Source) readService(ctx context.Context, of service) (object []byte, en
 
 // readUnwatched lists all webhook configurations, and reports whether it could.
 func (s *Source) readUnwatched(ctx context.Context, survey *fact.Survey) bool {
-	for _, resource := range []kube.Resource{mutating, validating} {
+	for _, resource := range []kube.Resource{kube.Mutating, kube.Validating} {
 		_, err := s.Client.List(ctx, kube.Target{Resource: resource}, func(object []byte) {
 			if version, err := s.digester.ReadVersion(object, resource.Name, fact.Listed); err == nil {
 				survey.AddUnwatched(version)
@@ -163,7 +163,7 @@ func (s *Source) readNamespaces(ctx context.Context, survey *fact.Survey) {
 		_ = json.Unmarshal(object, &namespace) // The apiserver wrote it.
 		byName[namespace.Name] = namespace.Labels
 	}
-	if s.list(ctx, kube.Target{Resource: namespaces}, withoutNamespaces, add) {
+	if s.list(ctx, kube.Target{Resource: kube.Namespaces}, withoutNamespaces, add) {
 		survey.Namespaces = byName
 	}
 }
@@ -190,12 +190,11 @@ func (s *Source) readEvents(ctx context.Context, survey *fact.Survey, backends [
 	isNew := func(webhook string) bool { return !slices.Contains(s.eventsOf, webhook) }
 	isDue := s.lastSurvey == nil || s.isLastLook || slices.ContainsFunc(locking, isNew) ||
 		survey.Metrics == nil && age > eventsEvery || age > calmEventsEvery
-	warnings := kube.Target{Resource: events, Fields: "type=Warning"}
 	if isDue {
 		s.eventsRead = time.Now()
 		s.eventsOf = words.AppendNew(s.eventsOf, locking...)
 	}
-	isRead := isDue && s.list(ctx, warnings, ", so what a webhook has blocked is unknown", survey.AddEvent)
+	isRead := isDue && s.list(ctx, kube.Warnings, ", so what a webhook has blocked is unknown", survey.AddEvent)
 	if !isRead && s.lastSurvey != nil {
 		survey.Rejections = s.lastSurvey.Rejections
 	}

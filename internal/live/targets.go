@@ -12,29 +12,6 @@ import (
 	"github.com/tussle/tussle/ingest/kube"
 )
 
-const admissionGroup = "admissionregistration.k8s.io"
-
-// Every cluster serves these, so they need no discovery.
-var (
-	mutating = kube.Resource{
-		Group: admissionGroup, Version: "v1", Name: "mutatingwebhookconfigurations", Kind: "MutatingWebhookConfiguration",
-	}
-	validating = kube.Resource{
-		Group: admissionGroup, Version: "v1", Name: "validatingwebhookconfigurations", Kind: "ValidatingWebhookConfiguration",
-	}
-	namespaces     = kube.Resource{Version: "v1", Name: "namespaces", Kind: "Namespace"}
-	services       = kube.Resource{Version: "v1", Name: "services", Kind: "Service", Namespaced: true}
-	events         = kube.Resource{Version: "v1", Name: "events", Kind: "Event", Namespaced: true}
-	endpointSlices = kube.Resource{
-		Group: "discovery.k8s.io", Version: "v1", Name: "endpointslices", Kind: "EndpointSlice", Namespaced: true,
-	}
-	workloads = []kube.Resource{
-		{Group: "apps", Version: "v1", Name: "deployments", Kind: "Deployment", Namespaced: true},
-		{Group: "apps", Version: "v1", Name: "statefulsets", Kind: "StatefulSet", Namespaced: true},
-		{Group: "apps", Version: "v1", Name: "daemonsets", Kind: "DaemonSet", Namespaced: true},
-	}
-)
-
 // target is something that is followed.
 type target struct {
 	kube.Follower
@@ -51,7 +28,7 @@ func resourceOf(served kube.Resource) object.Resource {
 func (t *target) resource() object.Resource { return resourceOf(t.Target.Resource) }
 
 func (t *target) hasWebhooks() bool {
-	return t.Target.Resource == mutating || t.Target.Resource == validating
+	return t.Target.Resource == kube.Mutating || t.Target.Resource == kube.Validating
 }
 
 // scope is what the target's lists cover.
@@ -114,8 +91,8 @@ func (s *Source) parseNamed(catalog *kube.Catalog) (named []kube.Target, _ error
 
 // addUsualTargets adds what is always judged, what the rules add to that, and what their drift rules read.
 func (s *Source) addUsualTargets(ctx context.Context) error {
-	s.addTarget(kube.Target{Resource: mutating}, true)
-	s.addTarget(kube.Target{Resource: validating}, true)
+	s.addTarget(kube.Target{Resource: kube.Mutating}, true)
+	s.addTarget(kube.Target{Resource: kube.Validating}, true)
 	catalog, err := s.Client.Discover(ctx, func(group string) bool {
 		return len(s.Rules.Resources) > 0 || group == argoGroup ||
 			slices.ContainsFunc(object.DefaultResources(), func(r object.Resource) bool { return r.Group == group }) ||
@@ -141,7 +118,7 @@ func (s *Source) addUsualTargets(ctx context.Context) error {
 	}
 	for _, served := range catalog.All() {
 		switch judged := s.digester.Judges(resourceOf(served)) && !s.leavesOut(served); {
-		case served == mutating || served == validating:
+		case served == kube.Mutating || served == kube.Validating:
 		case s.declares(resourceOf(served)):
 			s.addTarget(kube.Target{Resource: served}, judged)
 		case judged:

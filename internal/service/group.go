@@ -14,6 +14,7 @@ import (
 	kafkago "github.com/segmentio/kafka-go"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/tussle/tussle/ingest"
 	"github.com/tussle/tussle/ingest/kafka/broker"
 	"github.com/tussle/tussle/internal/store"
 )
@@ -137,7 +138,7 @@ func (m *member) ownsSilence(p broker.Partition) bool {
 
 // keepView learns what the rest of the group sees, from the snapshots that it has committed.
 func (m *member) keepView(ctx context.Context) {
-	for wait := firstRefresh; broker.Pause(ctx, wait); wait = min(wait+wait/2, refreshEvery) {
+	for wait := firstRefresh; ingest.Pause(ctx, wait); wait = min(wait+wait/2, refreshEvery) {
 		if err := m.refreshView(ctx); err != nil {
 			m.Log.Debug().Err(err).Msg("could not list the group's clusters")
 		}

@@ -56,8 +56,8 @@ func (q *Inquiry) readChain(ctx context.Context, catalog *kube.Catalog) (chain [
 }
 
 func (q *Inquiry) readPolicies(ctx context.Context, catalog *kube.Catalog, kind string) (links []link) {
-	ofPolicies, err := catalog.Find(kind + "." + admissionGroup)
-	ofBindings, bindingErr := catalog.Find(kind + "Binding." + admissionGroup)
+	ofPolicies, err := catalog.Find(kind + "." + kube.AdmissionGroup)
+	ofBindings, bindingErr := catalog.Find(kind + "Binding." + kube.AdmissionGroup)
 	if err != nil || bindingErr != nil {
 		// The cluster is older than this kind of policy.
 		return nil

@@ -21,34 +21,14 @@ import (
 	"github.com/tussle/tussle/ingest/kube"
 )
 
-const admissionGroup = "admissionregistration.k8s.io"
-
 var (
-	mutating     = clusterWide(admissionGroup, "mutatingwebhookconfigurations", "MutatingWebhookConfiguration")
-	validating   = clusterWide(admissionGroup, "validatingwebhookconfigurations", "ValidatingWebhookConfiguration")
-	policies     = clusterWide(admissionGroup, "validatingadmissionpolicies", "ValidatingAdmissionPolicy")
-	definitions  = clusterWide("apiextensions.k8s.io", "customresourcedefinitions", "CustomResourceDefinition")
-	namespaces   = clusterWide("", "namespaces", "Namespace")
-	nodes        = clusterWide("", "nodes", "Node")
-	events       = namespaced("", "events", "Event")
-	services     = namespaced("", "services", "Service")
-	pods         = namespaced("", "pods", "Pod")
-	endpoints    = namespaced("discovery.k8s.io", "endpointslices", "EndpointSlice")
-	firewalls    = namespaced("networking.k8s.io", "networkpolicies", "NetworkPolicy")
-	certificates = namespaced("cert-manager.io", "certificates", "Certificate")
-	workloads    = []kube.Resource{
-		namespaced("apps", "deployments", "Deployment"), namespaced("apps", "statefulsets", "StatefulSet"),
-		namespaced("apps", "daemonsets", "DaemonSet"),
-	}
+	policies     = kube.ClusterWide(kube.AdmissionGroup, "validatingadmissionpolicies", "ValidatingAdmissionPolicy")
+	definitions  = kube.ClusterWide("apiextensions.k8s.io", "customresourcedefinitions", "CustomResourceDefinition")
+	nodes        = kube.ClusterWide("", "nodes", "Node")
+	pods         = kube.Namespaced("", "pods", "Pod")
+	firewalls    = kube.Namespaced("networking.k8s.io", "networkpolicies", "NetworkPolicy")
+	certificates = kube.Namespaced("cert-manager.io", "certificates", "Certificate")
 )
-
-func clusterWide(group, name, kind string) kube.Resource {
-	return kube.Resource{Group: group, Version: "v1", Name: name, Kind: kind}
-}
-
-func namespaced(group, name, kind string) kube.Resource {
-	return kube.Resource{Group: group, Version: "v1", Name: name, Kind: kind, Namespaced: true}
-}
 
 // noteFailure reports whether a read went well, and otherwise says what is unknown for that.
 func (q *Inquiry) noteFailure(t kube.Target, err error, unknown string) bool {
@@ -90,7 +70,7 @@ func get[T any](ctx context.Context, q *Inquiry, t kube.Target, unknown string) 
 // ReadCluster reads the webhooks, in the order in which the apiserver calls them, and what all cases share.
 func (q *Inquiry) ReadCluster(ctx context.Context) {
 	q.cluster.Complete = true
-	for _, resource := range []kube.Resource{mutating, validating} {
+	for _, resource := range []kube.Resource{kube.Mutating, kube.Validating} {
 		target := kube.Target{Resource: resource}
 		found := list[json.RawMessage](ctx, q, target, "their webhooks are unknown")
 		q.cluster.Complete = q.cluster.Complete && found.Known
@@ -108,9 +88,8 @@ func (q *Inquiry) ReadCluster(ctx context.Context) {
 		return
 	}
 	var survey fact.Survey
-	warnings := kube.Target{Resource: events, Fields: "type=Warning"}
-	_, err := q.Connection.Client.List(ctx, warnings, survey.AddEvent)
-	q.noteFailure(warnings, err, "what a webhook has blocked is unknown")
+	_, err := q.Connection.Client.List(ctx, kube.Warnings, survey.AddEvent)
+	q.noteFailure(kube.Warnings, err, "what a webhook has blocked is unknown")
 	q.cluster.Rejections = survey.Rejections
 }
 
@@ -123,9 +102,8 @@ func (q *Inquiry) readService(ctx context.Context, c *diagnosis.Case) {
 	key := called.Namespace + "/" + called.Name
 	if q.backends[key] == nil {
 		const unknown = "tussle cannot tell whether the backend is down"
-		all := kube.Target{Resource: services, Namespace: called.Namespace}
-		its := kube.Target{Resource: endpoints, Namespace: called.Namespace}
-		its.Labels = discoveryv1.LabelServiceName + "=" + called.Name
+		all := kube.Target{Resource: kube.Services, Namespace: called.Namespace}
+		its := kube.EndpointsOf(called.Namespace, called.Name)
 		q.backends[key] = &diagnosis.Backend{
 			Services: list[corev1.Service](ctx, q, all, unknown), Slices: list[discoveryv1.EndpointSlice](ctx, q, its, unknown),
 		}
@@ -151,7 +129,7 @@ func (q *Inquiry) readCauses(ctx context.Context, c *diagnosis.Case) {
 	}
 	b := &c.Backend
 	b.Workloads.Known = true
-	for _, resource := range workloads {
+	for _, resource := range kube.Workloads {
 		found := list[diagnosis.Workload](ctx, q, in(resource), unknown)
 		b.Workloads.Items = append(b.Workloads.Items, found.Items...)
 		b.Workloads.Known = b.Workloads.Known && found.Known
@@ -166,7 +144,7 @@ func (q *Inquiry) readCauses(ctx context.Context, c *diagnosis.Case) {
 
 func (q *Inquiry) readSurroundings(ctx context.Context) {
 	const unknown = "selectors on their labels are not checked"
-	if all := list[metav1.PartialObjectMetadata](ctx, q, kube.Target{Resource: namespaces}, unknown); all.Known {
+	if all := list[metav1.PartialObjectMetadata](ctx, q, kube.Target{Resource: kube.Namespaces}, unknown); all.Known {
 		q.cluster.Namespaces = admission.Namespaces{}
 		for _, namespace := range all.Items {
 			q.cluster.Namespaces[namespace.Name] = namespace.Labels

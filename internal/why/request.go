@@ -145,7 +145,7 @@ func (rs *requests) finish(r *request, wanted, stored *unstructured.Unstructured
 		r.Operation = admissionv1.Create
 		r.Object = withoutHistory(wanted)
 		r.body, err = r.Object.MarshalJSON()
-		if r.Kind.Kind == namespaces.Kind {
+		if r.Kind.Kind == kube.Namespaces.Kind {
 			r.Object.SetLabels(labels.Merge(r.Object.GetLabels(), labels.Set{admission.NameLabel: r.Name}))
 		}
 		return err
@@ -210,7 +210,7 @@ func (rs *requests) labelsOf(ctx context.Context, name string) labels.Set {
 	if _, known := rs.labels[name]; known || name == "" {
 		return rs.labels[name]
 	}
-	target := kube.Target{Resource: namespaces, Name: name}
+	target := kube.Target{Resource: kube.Namespaces, Name: name}
 	switch found := get[metav1.PartialObjectMetadata](ctx, rs.Inquiry, target, "its labels are unknown"); {
 	case !found.Known:
 		rs.labels[name] = nil

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tussle/tussle/detect/admission"
+	"github.com/tussle/tussle/ingest/kube"
 	"github.com/tussle/tussle/internal/manifest"
 	"github.com/tussle/tussle/internal/words"
 )
@@ -53,7 +54,7 @@ func (q *Inquiry) TraceObject(ctx context.Context, typeName, name string, option
 		return err
 	}
 	resource, err := t.catalog.Find(typeName)
-	if err == nil && !options.Probe && (resource == mutating || resource == validating) {
+	if err == nil && !options.Probe && (resource == kube.Mutating || resource == kube.Validating) {
 		return q.ExplainWebhook(ctx, resource.Kind, name)
 	}
 	r, err := t.named(ctx, typeName, name)
@@ -76,7 +77,7 @@ func (q *Inquiry) TraceManifests(ctx context.Context, manifests []manifest.Objec
 	for i, m := range manifests {
 		objects[i], problems[i] = parse(m.JSON)
 		// A dry run of a Namespace leaves it as it was for the requests that follow.
-		if problems[i] == nil && objects[i].GetKind() == namespaces.Kind && !options.Probe {
+		if problems[i] == nil && objects[i].GetKind() == kube.Namespaces.Kind && !options.Probe {
 			t.declareNamespace(ctx, objects[i])
 		}
 	}
@@ -182,7 +183,7 @@ func (t *tracer) list(ctx context.Context, l listing, r *request, reply *unstruc
 func stopAtRejection(steps []Step) {
 	at := slices.IndexFunc(steps, func(s Step) bool { return s.Rejects })
 	for i, step := range steps {
-		if at >= 0 && step.Called && (i > at || step.Kind == validating.Kind) {
+		if at >= 0 && step.Called && (i > at || step.Kind == kube.Validating.Kind) {
 			steps[i].Called = false
 			steps[i].Unknown = false
 			steps[i].Reason = "the request is rejected first, by a matchCondition of " + steps[at].Name

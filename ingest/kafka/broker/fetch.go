@@ -12,6 +12,8 @@ import (
 	"github.com/segmentio/kafka-go"
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/fetch"
+
+	"github.com/tussle/tussle/ingest"
 )
 
 const (
@@ -84,7 +86,7 @@ func (c *Client) fetch(ctx context.Context, page *Page, from Partition, size int
 		// In place of an answer that would exceed the quota, a broker sends no topics and a time to wait.
 		// Asking for less keeps a large backlog from losing to the other partitions every time.
 		throttle := max(time.Duration(response.ThrottleTimeMs)*time.Millisecond, 100*time.Millisecond)
-		if !Pause(ctx, min(throttle, maxThrottled)) {
+		if !ingest.Pause(ctx, min(throttle, maxThrottled)) {
 			return ctx.Err()
 		}
 		page.Throttled += throttle

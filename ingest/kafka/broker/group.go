@@ -13,6 +13,8 @@ import (
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/heartbeat"
 	"github.com/segmentio/kafka-go/protocol/leavegroup"
+
+	"github.com/tussle/tussle/ingest"
 )
 
 const (
@@ -94,7 +96,7 @@ func (m *member) serve(ctx context.Context, generation *Generation, serve Serve)
 func (m *member) beat(ctx context.Context, generation *Generation, endGeneration func()) error {
 	defer endGeneration()
 	request := &heartbeatRequest{GroupID: m.group.Name, GenerationID: int32(generation.ID), MemberID: m.id}
-	for Pause(ctx, min(m.group.Session/10, maxHeartbeatGap)) {
+	for ingest.Pause(ctx, min(m.group.Session/10, maxHeartbeatGap)) {
 		err := RideOut(ctx, func() error {
 			response, err := send[*heartbeat.Response](ctx, m.client, m.client.groupPool, m.group.Session/2, request)
 			if err != nil {

@@ -50,16 +50,6 @@ func retry(ctx context.Context, limit time.Duration, try func() error) error {
 	return err
 }
 
-// Pause reports whether the period passed before ctx ended.
-func Pause(ctx context.Context, period time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(period):
-		return true
-	}
-}
-
 // WithGrace returns a context that ends a period after ctx does, so that work can finish but
 // cannot hold up a shutdown for long.
 func WithGrace(ctx context.Context, period time.Duration) (context.Context, context.CancelFunc) {
