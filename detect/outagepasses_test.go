@@ -192,6 +192,12 @@ func TestHangs(t *testing.T) {
 		{"none does, but one webhook may take that long", func() *world { return timeouts(none) }, lockout,
 			[]string{hookName}},
 		{name: "its timeout is shorter", play: func() *world { return timeouts(none, timeout(2)) }},
+		{"only the timeouts of the backend's webhooks together are that long", func() *world {
+			return timeouts(none, timeout(3), func(c *admissionv1.MutatingWebhookConfiguration) {
+				c.Webhooks = append(c.Webhooks, c.Webhooks[0])
+				c.Webhooks[1].Name = "second.example.com"
+			})
+		}, lockout, []string{"This turns 2 webhooks off"}},
 		{name: "etcd fails too", play: func() *world {
 			w := newWorld()
 			return w.rounds(12, 15*time.Second, func(int) {

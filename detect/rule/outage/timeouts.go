@@ -77,7 +77,8 @@ func (r *rule) hangingWebhook(c *engine.Cluster, f *fact.Fact) *fact.FailedCall 
 	}
 	c.CatchUp()
 	var suspect *fact.FailedCall
-	var allowed time.Duration
+	// Mutating webhooks are called in turn, and then validating ones at once.
+	var mutating, validating time.Duration
 	for _, h := range c.Histories.WithWebhooks() {
 		for _, part := range h.Live().AllWebhooks() {
 			webhook := c.Parsed(part)
@@ -91,15 +92,15 @@ func (r *rule) hangingWebhook(c *engine.Cluster, f *fact.Fact) *fact.FailedCall 
 			if suspect == nil || part.Name < suspect.Webhook {
 				suspect = &fact.FailedCall{Webhook: part.Name, Object: h.Object, Address: fact.AddressOf(part), Class: f.Call.Class}
 			}
-			// Mutating webhooks are called in turn, and validating ones at once.
 			own := time.Duration(part.Get(object.Timeout).Parsed().Int()) * time.Second
-			if h.Schema == object.Mutating {
-				own += allowed
+			if h.Object.Kind == object.Mutating.Kind {
+				mutating += own
+			} else {
+				validating = max(validating, own)
 			}
-			allowed = max(allowed, own)
 		}
 	}
-	if allowed < longest {
+	if mutating+validating < longest {
 		return nil
 	}
 	return suspect
