@@ -25,6 +25,10 @@ func TestRefusedWrites(t *testing.T) {
 	const noRight = `mutatingwebhookconfigurations.admissionregistration.k8s.io "widgets" is forbidden: ` +
 		`User "widget-operator" cannot update resource "mutatingwebhookconfigurations"`
 	runScenarios(t, []scenario{
+		{"a webhook's 409 that quotes the apiserver", retries(6, time.Minute, 409,
+			`admission webhook "a" denied the request: no Pods here, because it is being terminated`), refused, nil},
+		{name: "a Namespace that is being deleted", play: retries(6, time.Minute, 403,
+			`pods "a" is forbidden: unable to create new content in namespace shop because it is being terminated`)},
 		{"an invalid value", retries(30, 5*time.Second, 422, invalidTimeout), refused,
 			[]string{"(422 Invalid): webhooks[0].timeoutSeconds: Invalid value: 45: the timeout", "30 times", "Correct it"}},
 		{"a missing right, with long backoff", retries(5, 17*time.Minute, 403, noRight), refused,

@@ -140,14 +140,13 @@ var (
 	numberPattern      = regexp.MustCompile(`^(?:-?\d{1,6}|true|false)\b`)
 )
 
-// rejectionOf reads the message of a 403 or a 422. It returns nil for one that passes by itself.
+// rejectionOf reads the message of a 403, a 422 or a denial.
 func rejectionOf(message string, schema *object.Schema) *Refusal {
-	if strings.Contains(message, "because it is being terminated") {
-		return nil
-	}
 	// What follows the first line is a diff of the object.
 	message, _, _ = strings.Cut(message, "\n")
-	text := leadPattern.ReplaceAllString(message, "")
+	// A webhook may word its denial as the apiserver words its own errors.
+	ownWords := denialPattern.Split(message, 2)[0]
+	text := message[len(leadPattern.FindString(ownWords)):]
 	reason := Forbidden
 	switch {
 	case denialPattern.MatchString(text):

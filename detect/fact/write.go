@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -48,6 +49,8 @@ func (r *request) addWrites() {
 	// A denial has whatever code its webhook chose.
 	case w.Code == http.StatusConflict && !isDenied:
 		w.Refusal = refusalOf(r.ResponseStatus)
+	// This passes by itself, once the Namespace is gone.
+	case !isDenied && strings.Contains(r.message(), "because it is being terminated"):
 	case isDenied || w.Code == http.StatusForbidden || w.Code == http.StatusUnprocessableEntity:
 		w.Refusal = rejectionOf(r.message(), schema)
 	case !w.Succeeded() || w.Deletes():
