@@ -43,3 +43,16 @@ func TestAFightInAnApplicationsStatusIsToldOnceAndEndsWithTheHeals(t *testing.T)
 		t.Errorf("told = %+v", told)
 	}
 }
+
+func TestAnApplicationsStatusMayNameNoObject(t *testing.T) {
+	digester := detect.NewDigester(detect.DefaultRules())
+	for resource, want := range map[string]int{`"kind":"Service","name":"web",`: 1, `"kind":"Service",`: 0, ``: 0} {
+		status := digester.ReadApplicationStatus([]byte(`{"metadata":{"namespace":"argocd","name":"shop"},
+			"apiVersion":"argoproj.io/v1alpha1","spec":{"syncPolicy":{"automated":{"selfHeal":true}}},
+			"status":{"resources":[{`+resource+`"status":"OutOfSync"}],"operationState":{"phase":"Succeeded",
+			"operation":{"sync":{"autoHealAttemptsCount":9}},"syncResult":{"resources":[{`+resource+`"status":"Synced"}]}}}}`), "")
+		if len(status.Undone) != want {
+			t.Errorf("{%s} gave the heals %+v", resource, status.Undone)
+		}
+	}
+}

@@ -68,7 +68,8 @@ func (d *Digester) ReadApplicationStatus(application []byte, server string) (sta
 			status.KeepsLive = append(status.KeepsLive, ref())
 		}
 		isIt := func(other gjson.Result) bool { return isSameResource(resource, other) }
-		if !slices.ContainsFunc(healed, isIt) {
+		// Whoever may write an Application may write its status, and leave anything out.
+		if kind == "" || resource.Get("name").Str == "" || !slices.ContainsFunc(healed, isIt) {
 			continue
 		}
 		heal := Heal{
