@@ -28,8 +28,12 @@ func (c *Cluster) ScheduleEnd(e *episode.Episode) {
 	}
 }
 
-// FireRecurring fires such an episode. Given the object's history, it also works out whether the input has its start.
+// FireRecurring fires such an episode, unless it has fired.
+// Given the object's history, it also works out whether the input has its start.
 func (c *Cluster) FireRecurring(e *episode.Episode, h *history.History, at time.Time) {
+	if e.HasFired() {
+		return
+	}
 	// A log's first write shows no change, so the first evidence may be two or three pauses in.
 	const pauses = 3
 	isCreation := func(write *history.Entry) bool { return write.Write.Creates() && !write.At.After(e.First) }

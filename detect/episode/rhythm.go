@@ -6,6 +6,7 @@ import (
 
 	"github.com/tussle/tussle/detect/fact"
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/detect/recent"
 )
 
 const (
@@ -30,7 +31,7 @@ type Rhythm struct {
 
 func (r *Rhythm) notePause(from, to time.Time) {
 	if pause := to.Sub(from); pause >= longPause {
-		r.Pauses = append(r.Pauses[max(0, len(r.Pauses)-keptPauses+1):], pause)
+		r.Pauses = recent.Append(r.Pauses, pause, keptPauses)
 		r.Resumed = to
 	}
 }

@@ -2,7 +2,6 @@ package fact
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -119,6 +118,5 @@ func isShared(app gjson.Result, kindAndName string) bool {
 
 // Fact returns the reading as what is known at a time.
 func (s *Applications) Fact(at time.Time) *Packed {
-	key := Hash("applications", strconv.FormatInt(at.UnixMicro(), 10))
-	return Whole(&Fact{Evidence: Evidence{Key: key, At: at.UTC(), Watched: true}, Applications: s})
+	return Whole(&Fact{Evidence: lookAt("applications", at), Applications: s})
 }

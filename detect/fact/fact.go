@@ -4,6 +4,7 @@ package fact
 import (
 	"hash/fnv"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/tussle/tussle/detect/finding"
@@ -136,4 +137,9 @@ func Later(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+// lookAt identifies one look at the API.
+func lookAt(topic string, at time.Time) Evidence {
+	return Evidence{Key: Hash(topic, strconv.FormatInt(at.UnixMicro(), 10)), At: at.UTC(), Watched: true}
 }

@@ -3,7 +3,6 @@ package fact
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -142,6 +141,5 @@ func (s *Survey) AddEvent(object []byte) {
 // Fact returns the survey as of a time. It is not to be changed afterwards.
 func (s *Survey) Fact(at time.Time, complete bool) *Packed {
 	s.Complete = complete
-	key := Hash("survey", strconv.FormatInt(at.UnixMicro(), 10))
-	return Whole(&Fact{Evidence: Evidence{Key: key, At: at.UTC(), Watched: true}, Survey: s})
+	return Whole(&Fact{Evidence: lookAt("survey", at), Survey: s})
 }

@@ -253,8 +253,7 @@ func (s *Sequence) Inventory(scopes []Scope, began time.Time) *Packed {
 			inventory.Declared[declared.Key] = true
 		}
 	}
-	key := Hash("inventory", strconv.FormatInt(began.UnixMicro(), 10))
-	return Whole(&Fact{Evidence: Evidence{Key: key, At: began.UTC(), Watched: true}, Inventory: inventory})
+	return Whole(&Fact{Evidence: lookAt("inventory", began), Inventory: inventory})
 }
 
 // Deletion returns the write by which an object went before an inventory. Nobody is known to have made it.

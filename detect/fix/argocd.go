@@ -3,6 +3,7 @@ package fix
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -178,7 +179,7 @@ func (c *patchApplication) addSyncOption(argo gitops.Argo) {
 
 func (c *patchApplication) scripts(Kubectl) (run, undo, backup string) {
 	target := applicationTarget(c.Application)
-	return jsonPatch(target, shellQuote(encode(c.Steps))), jsonPatch(target, shellQuote(encode(c.Undo))), ""
+	return jsonPatch(target, shellQuote(string(toJSON(c.Steps)))), jsonPatch(target, shellQuote(string(toJSON(c.Undo)))), ""
 }
 
 type setCompareOptions struct {
@@ -196,6 +197,41 @@ func (c setCompareOptions) scripts(Kubectl) (run, undo, backup string) {
 }
 
 func toJSON[T any](value T) json.RawMessage {
-	text, _ := json.Marshal(value) // It is given only text, and lists and maps of that.
+	text, _ := json.Marshal(value) // It is given only text, and values that came from JSON.
 	return text
+}
+
+var (
+	plainKey   = regexp.MustCompile(`^[\w./-]+$`)
+	identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
+)
+
+// jqPath spells a path for jq, or is empty. A field of one webhook stands for that of all.
+func jqPath(path object.Path) string {
+	var jq string
+	if len(path) > 0 && path[0].Name == "webhooks" {
+		if len(path) <= 2 {
+			return ""
+		}
+		jq, path = ".webhooks[]?", path[2:]
+	}
+	for _, step := range path {
+		key := strconv.Quote(step.Name)
+		if step.IsNumber {
+			key = step.Name
+		}
+		switch {
+		case !plainKey.MatchString(step.Name):
+			return ""
+		case step.By == object.KindAndName:
+			jq += `[] | select(.kind + "/" + .name == ` + key + ") | "
+		case step.By != "":
+			jq += "[] | select(." + strings.TrimSuffix(step.By, object.Whole) + " == " + key + ") | "
+		case identifier.MatchString(step.Name):
+			jq += "." + step.Name
+		default:
+			jq += "[" + key + "]"
+		}
+	}
+	return strings.TrimSuffix(strings.ReplaceAll(jq, "| [", "| .["), " | ")
 }

@@ -31,7 +31,7 @@ func (c Patch) scripts(k Kubectl) (run, undo, backup string) {
 	var saves, files, steps []string
 	target := asTarget(c.Object)
 	for _, step := range c.Undo {
-		text := strings.ReplaceAll(encode(step), "'", `'\''`)
+		text := strings.ReplaceAll(string(toJSON(step)), "'", `'\''`)
 		if step.Op != "remove" && len(step.Value) == 0 {
 			file := k.backup(c.Object.Name, fmt.Sprintf("-%d.json", len(files)+1))
 			member := indexPattern.ReplaceAllString(strings.ReplaceAll(step.Path, "/", "."), "[$1]")
@@ -41,7 +41,7 @@ func (c Patch) scripts(k Kubectl) (run, undo, backup string) {
 		}
 		steps = append(steps, text)
 	}
-	run = strings.Join(append(saves, jsonPatch(target, shellQuote(encode(c.Steps)))), " && ")
+	run = strings.Join(append(saves, jsonPatch(target, shellQuote(string(toJSON(c.Steps))))), " && ")
 	undo = jsonPatch(target, "'["+strings.Join(steps, ",")+"]'")
 	if len(files) > 0 {
 		return call + " get " + target + " && " + run, undo + " && rm " + strings.Join(files, " "), files[0]
@@ -55,11 +55,6 @@ func jsonPatch(target, patch string) string {
 	return fmt.Sprintf("%s patch %s --type=json -p %s", call, target, patch)
 }
 
-func encode[T PatchStep | []PatchStep](steps T) string {
-	text, _ := json.Marshal(steps) // The values came from JSON.
-	return string(text)
-}
-
 // Create brings an object back from its manifest, and then patches it.
 type Create struct {
 	Object   finding.Object
@@ -70,7 +65,7 @@ type Create struct {
 func (c Create) scripts(Kubectl) (run, undo, backup string) {
 	run = fmt.Sprintf("printf %%s %s | %s create -f -", shellQuote(c.Manifest), call)
 	if len(c.Then) > 0 {
-		run += " && " + jsonPatch(asTarget(c.Object), shellQuote(encode(c.Then)))
+		run += " && " + jsonPatch(asTarget(c.Object), shellQuote(string(toJSON(c.Then))))
 	}
 	return run, call + " delete " + asTarget(c.Object), ""
 }
@@ -103,8 +98,7 @@ func WithoutConversion(service fact.Address) Fix {
 	if !IsName(service.Service) || !IsName(service.Namespace) {
 		return Fix{}
 	}
-	return Fix{StopConversion{service}, "This turns conversion off in every CRD that uses this backend, " +
-		"and saves " +
+	return Fix{StopConversion{service}, "This turns conversion off in every CRD that uses this backend, and saves " +
 		"the settings in " + backupFile + ". Objects can then be listed and deleted, but an object that is written in " +
 		"another version loses the fields that differ between versions. The undo does not bring those back."}
 }

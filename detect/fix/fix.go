@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tussle/tussle/detect/finding"
 )
 
 // Fix is one change that ends some trouble now. The zero value is none.
@@ -19,7 +21,14 @@ type Fix struct {
 	Cost string
 }
 
-// Change is one of SetWebhooks, Patch, Delete, Create, StopConversion and Describe.
+// Lasting is a fix for the place that an object comes from.
+type Lasting struct {
+	finding.Fix
+	// Live, if set, makes the same change in the cluster, where it would last. The command and its undo are drawn from it.
+	Live Change
+}
+
+// Change is what a command does, such as SetWebhooks, Patch or Delete.
 type Change interface {
 	// scripts spells the change and its undo for a shell, and names any file that it leaves.
 	scripts(Kubectl) (run, undo, backup string)
@@ -55,6 +64,17 @@ func (k Kubectl) Command(f Fix) (run, cost, undo string) {
 		cost = "For cluster " + k.Cluster + ". " + cost
 	}
 	return k.line(run), cost, k.line(undo)
+}
+
+// Spell returns lasting fixes as a finding has them.
+func (k Kubectl) Spell(lasting []Lasting) (fixes []finding.Fix) {
+	for _, l := range lasting {
+		if l.Live != nil {
+			l.Command, l.Cost, l.Undo = k.Command(Fix{l.Live, l.Cost})
+		}
+		fixes = append(fixes, l.Fix)
+	}
+	return fixes
 }
 
 func (k Kubectl) line(script string) string {

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/tussle/tussle/detect/admission"
 	"github.com/tussle/tussle/detect/fact"
 	"github.com/tussle/tussle/detect/finding"
@@ -43,10 +41,9 @@ func (t *EnforcedTerms) Note(ref finding.Object, who *fact.Actor, before, after 
 }
 
 func termsOf(webhook *object.Part) (terms []string) {
-	webhook.Get(object.NamespaceSelector).Parsed().Get("matchExpressions").ForEach(func(_, term gjson.Result) bool {
+	for _, term := range webhook.Get(object.NamespaceSelector).Parsed().Get("matchExpressions").Array() {
 		terms = append(terms, term.Raw)
-		return true
-	})
+	}
 	return terms
 }
 

@@ -1,9 +1,7 @@
 package fix
 
 import (
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/tussle/tussle/detect/admission"
@@ -41,41 +39,6 @@ func (s *Situation) fieldPhrase() string {
 		phrases = append(phrases, object.FieldID{Name: name}.Phrase(false))
 	}
 	return words.List(phrases, 3)
-}
-
-var (
-	plainKey   = regexp.MustCompile(`^[\w./-]+$`)
-	identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
-)
-
-// jqPath spells a path for jq, or is empty. A field of one webhook stands for that of all.
-func jqPath(path object.Path) string {
-	var jq string
-	if len(path) > 0 && path[0].Name == "webhooks" {
-		if len(path) <= 2 {
-			return ""
-		}
-		jq, path = ".webhooks[]?", path[2:]
-	}
-	for _, step := range path {
-		key := strconv.Quote(step.Name)
-		if step.IsNumber {
-			key = step.Name
-		}
-		switch {
-		case !plainKey.MatchString(step.Name):
-			return ""
-		case step.By == object.KindAndName:
-			jq += `[] | select(.kind + "/" + .name == ` + key + ") | "
-		case step.By != "":
-			jq += "[] | select(." + strings.TrimSuffix(step.By, object.Whole) + " == " + key + ") | "
-		case identifier.MatchString(step.Name):
-			jq += "." + step.Name
-		default:
-			jq += "[" + key + "]"
-		}
-	}
-	return strings.TrimSuffix(strings.ReplaceAll(jq, "| [", "| .["), " | ")
 }
 
 func (s *Situation) exemption() string {

@@ -153,6 +153,14 @@ type Step struct {
 	MayAlterState bool
 }
 
+// After returns the state that the write left. It is nil after a deletion, and where no body shows it.
+func (s *Step) After() *object.State {
+	if s.Write.Deletes() {
+		return nil
+	}
+	return s.Write.Result
+}
+
 // Since returns the entries up to this one that are no older than the given time.
 func (s *Step) Since(start time.Time) []*Entry { return s.History.since(start, s.Index) }
 

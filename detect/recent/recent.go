@@ -43,3 +43,8 @@ func (m Map[K, V]) UnmarshalJSON(data []byte) error {
 	}
 	return err
 }
+
+// Append adds an item to a list that keeps at most so many, and drops the oldest.
+func Append[List ~[]T, T any](list List, item T, most int) List {
+	return append(list[max(0, len(list)+1-most):], item)
+}

@@ -31,9 +31,7 @@ func (r *rule) OnFact(c *engine.Cluster, f *fact.Fact) (changed bool) {
 			e = c.Begin(about, healedInVain, finding.Metadata, f.Evidence, &fight{})
 		}
 		fightOf(e).Heal = &heal
-		if !e.HasFired() {
-			c.FireRecurring(e, nil, f.At)
-		}
+		c.FireRecurring(e, nil, f.At)
 		c.Extend(e, f.Evidence)
 		c.Worsen(e, healedInVain)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/history"
 	"github.com/tussle/tussle/detect/object"
+	"github.com/tussle/tussle/detect/recent"
 )
 
 // onEdit finds a fight without bodies, where it shows only in its timing: one writer keeps reacting to another.
@@ -48,7 +49,7 @@ func (r *rule) addReactions(c *engine.Cluster, e *episode.Episode, rival *fact.A
 		}
 		e.Reverts++
 		c.Extend(e, reaction.Evidence)
-		f.Reactions = append(f.Reactions[max(0, len(f.Reactions)-enough+1):], reaction.At)
+		f.Reactions = recent.Append(f.Reactions, reaction.At, enough)
 		f.Busy = f.Busy || reaction.Design == object.Busy
 		if reaction.Proven {
 			f.Proven++

@@ -18,7 +18,7 @@ func reviewLosses(c *engine.Cluster, e *episode.Episode, step *history.Step, by 
 		return
 	}
 	h := step.History
-	left := w.Losses.Remaining(h, StateAfter(step), step.Write.Deletes())
+	left := w.Losses.Remaining(h, step.After(), step.Write.Deletes())
 	resolution := "Restored by " + step.Who.Label() + "."
 	if (by == owner || by == trusted) && len(left) > 0 {
 		left = left.Undecided(step)
@@ -26,7 +26,7 @@ func reviewLosses(c *engine.Cluster, e *episode.Episode, step *history.Step, by 
 	}
 	if len(left) > 0 {
 		w.Losses = left
-		w.look(h, step.Before, StateAfter(step))
+		w.look(h, step.Before, step.After())
 		return
 	}
 	lasts := repairMustLast(c, e, step)

@@ -14,6 +14,7 @@ import (
 	"github.com/tussle/tussle/detect/history"
 	"github.com/tussle/tussle/detect/incident"
 	"github.com/tussle/tussle/detect/object"
+	"github.com/tussle/tussle/internal/words"
 )
 
 // NewRule returns the rule for one cluster.
@@ -101,7 +102,7 @@ func addLosses(c *engine.Cluster, step *history.Step, losses Losses) {
 			grew = true
 		}
 	}
-	w.look(step.History, step.Before, StateAfter(step))
+	w.look(step.History, step.Before, step.After())
 	if !step.Write.Deletes() || step.Who.UsesKubectl() {
 		e.Rating = guardsLess
 	}
@@ -123,12 +124,8 @@ func addLosses(c *engine.Cluster, step *history.Step, losses Losses) {
 // look notes how the object stands after a write.
 func (w *weakened) look(h *history.History, before, after *object.State) {
 	w.Repair = w.Losses.Update(h, after)
-	w.Webhooks = nil
-	for _, webhook := range slices.Concat(before.AllWebhooks(), after.AllWebhooks()) {
-		if len(w.Webhooks) < episode.MaxFields && !slices.Contains(w.Webhooks, webhook.Name) {
-			w.Webhooks = append(w.Webhooks, webhook.Name)
-		}
-	}
+	names := words.AppendNew(before.WebhookNames(), after.WebhookNames()...)
+	w.Webhooks = names[:min(len(names), episode.MaxFields)]
 }
 
 func (w *weakened) Cause(e *episode.Episode) incident.Cause {

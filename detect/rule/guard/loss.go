@@ -14,7 +14,7 @@ import (
 	"github.com/tussle/tussle/detect/object"
 )
 
-// The members of a loss that are no lever.
+// What a loss has as its Member where it is not about one of a guard's own.
 const (
 	DeletedObject  = "(object)"
 	RemovedWebhook = "(webhook)"
@@ -64,16 +64,8 @@ func manifestOf(h *history.History, state *object.State) gjson.Result {
 	return gjson.Parse(h.Schema.Manifest(h.Object, state))
 }
 
-// StateAfter is nil after a deletion, and where no body shows it.
-func StateAfter(step *history.Step) *object.State {
-	if step.Write.Deletes() {
-		return nil
-	}
-	return step.Write.Result
-}
-
-// By returns the ways in which a write made its object guard less.
-func By(step *history.Step) Losses {
+// weakenings returns the ways in which a write made its object guard less.
+func weakenings(step *history.Step) Losses {
 	if len(step.Own) == 0 || step.Write.Creates() {
 		return nil
 	}
@@ -112,9 +104,9 @@ func compareGuards(before, after []admission.Guard) Losses {
 	return losses
 }
 
-// Exposures returns the webhooks that a write made send Secrets or Pods out of the cluster, or to somewhere new.
+// exposures returns the webhooks that a write made send Secrets or Pods out of the cluster, or to somewhere new.
 // Owners count too: whoever registers a webhook is its owner.
-func Exposures(step *history.Step) Losses {
+func exposures(step *history.Step) Losses {
 	hasURL := func(webhook *object.Part) bool { return webhook.Get(object.URL).IsSet() }
 	if len(step.Own) == 0 || !slices.ContainsFunc(step.Write.Result.AllWebhooks(), hasURL) {
 		return nil
@@ -136,12 +128,12 @@ func Exposures(step *history.Step) Losses {
 	return losses
 }
 
-// Relief returns the losses by which people end an outage: webhooks that were turned off, and those that
+// emergencyPatches returns the losses by which people end an outage: webhooks that were turned off, and those that
 // were rejecting requests and now fail open. It needs no earlier state.
-func Relief(step *history.Step, rejecting []string) Losses {
+func emergencyPatches(step *history.Step, rejecting []string) Losses {
 	var losses Losses
 	before := admission.Guards(manifestOf(step.History, step.Before))
-	for _, is := range admission.Guards(manifestOf(step.History, StateAfter(step))) {
+	for _, is := range admission.Guards(manifestOf(step.History, step.After())) {
 		was := admission.FindGuard(before, is.Webhook)
 		add := func(member, value string) {
 			losses = append(losses, Loss{Webhook: is.Webhook, Member: member, Was: value, Covered: admission.Covered(is)})

@@ -15,7 +15,7 @@ func (l *Loss) Undoes(earlier Losses, step *history.Step) bool {
 	if l.Member == DeletedObject {
 		return earlier.areAllCreated() && len(earlier) >= len(step.Before.AllWebhooks())
 	}
-	is := admission.FindGuard(admission.Guards(manifestOf(step.History, StateAfter(step))), l.Webhook)
+	is := admission.FindGuard(admission.Guards(manifestOf(step.History, step.After())), l.Webhook)
 	return slices.ContainsFunc(earlier, func(old Loss) bool {
 		was := admission.Guard{Result: gjson.Parse(old.Was)}
 		switch {
@@ -88,7 +88,7 @@ func (l *Loss) valueIn(guards []admission.Guard) string {
 // Undecided returns the losses that an owner's write leaves alone. It changes the list.
 func (all Losses) Undecided(step *history.Step) Losses {
 	before := admission.Guards(manifestOf(step.History, step.Before))
-	after := admission.Guards(manifestOf(step.History, StateAfter(step)))
+	after := admission.Guards(manifestOf(step.History, step.After()))
 	return slices.DeleteFunc(all, func(l Loss) bool {
 		rewritten := object.Differ(l.valueIn(before), l.valueIn(after)) && len(step.Own) > 0
 		return l.Member != Exposure && (rewritten || step.Write.Creates() || step.Write.Deletes())

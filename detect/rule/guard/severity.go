@@ -66,13 +66,13 @@ func lossesBy(c *engine.Cluster, step *history.Step, by role) Losses {
 	if by == trusted || step.Who.User == "" {
 		return nil
 	}
-	losses := Exposures(step)
+	losses := exposures(step)
 	rejecting, leftOver := outage.Around(c, step)
 	if by == suspect && (!leftOver || !step.Write.Deletes()) {
-		losses = append(losses, By(step)...)
+		losses = append(losses, weakenings(step)...)
 	}
 	if step.Who.UsesKubectl() && !step.Write.Creates() {
-		losses = append(losses, Relief(step, rejecting)...)
+		losses = append(losses, emergencyPatches(step, rejecting)...)
 	}
 	return losses
 }

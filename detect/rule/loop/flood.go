@@ -104,9 +104,7 @@ func addReplicaSets(c *engine.Cluster, e *episode.Episode, f *fact.Fact, made in
 		l.Flood.Suspects = interceptingReplicaSets(c, f.Rollout.Deployment.Namespace, watched)
 	}
 	c.Extend(e, f.Evidence)
-	if !e.HasFired() {
-		c.FireRecurring(e, nil, f.At)
-	}
+	c.FireRecurring(e, nil, f.At)
 }
 
 // nameSuspects is for someone who watches Deployments, but not the webhook configurations.

@@ -101,9 +101,7 @@ func (r *rule) OnWrite(c *engine.Cluster, step *history.Step) {
 	l.notice(step.Entry)
 	c.Extend(open, step.Evidence)
 	c.Worsen(open, rating)
-	if !open.HasFired() {
-		c.FireRecurring(open, h, step.At)
-	}
+	c.FireRecurring(open, h, step.At)
 }
 
 // writesSince adds to the writes that prove a loop the writer's others, from the start of its first turn.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tussle/tussle/detect/fact"
 	"github.com/tussle/tussle/detect/history"
+	"github.com/tussle/tussle/detect/recent"
 )
 
 const (
@@ -106,7 +107,7 @@ func (s *Streak) noteReturn(write Slice) {
 	if write.returns() {
 		// A recreation stands for its delete too.
 		write.Writes += write.Recreations
-		s.Returns = append(s.Returns[max(0, len(s.Returns)-maxReturns+1):], write)
+		s.Returns = recent.Append(s.Returns, write, maxReturns)
 	}
 }
 

@@ -178,16 +178,12 @@ func (r *rule) recover(c *engine.Cluster, e *episode.Episode, at time.Time) {
 func (r *rule) explainCounted(c *engine.Cluster, e *episode.Episode, survey *fact.Survey, at time.Time) {
 	o := outageOf(e)
 	if o.Requests > 0 {
-		if !e.HasFired() {
-			r.fire(c, e, at)
-		}
+		r.fire(c, e, at)
 		r.schedule(c, e)
 		return
 	}
 	rating := o.diagnoseCounted(c, e, survey)
-	if !e.HasFired() {
-		r.fire(c, e, at)
-	}
+	r.fire(c, e, at)
 	r.completeBackend(c, e, survey)
 	c.Raise(e, rating)
 	r.schedule(c, e)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tussle/tussle/detect/episode"
 	"github.com/tussle/tussle/detect/fact"
+	"github.com/tussle/tussle/detect/recent"
 	"github.com/tussle/tussle/internal/words"
 )
 
@@ -25,7 +26,7 @@ func (r *rule) onBackendChange(f *fact.Fact) (changed bool) {
 		return same && d.Namespace == change.Namespace && !d.Event.At.After(f.At)
 	})
 	if change.Deleted {
-		r.Deletions = append(r.Deletions[max(0, len(r.Deletions)+1-maxDeletions):], deletion{*change, f.Evidence, *f.Who})
+		r.Deletions = recent.Append(r.Deletions, deletion{*change, f.Evidence, *f.Who}, maxDeletions)
 	}
 	return change.Deleted || len(r.Deletions) != before
 }

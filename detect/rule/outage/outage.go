@@ -227,12 +227,11 @@ func (r *rule) onFailure(c *engine.Cluster, f *fact.Fact) {
 
 // noteLoneOrigin looks for an apiserver whose calls have all failed for long enough, while others' passed.
 func (o *outage) noteLoneOrigin(origin fact.Origin, settings *Settings) {
-	const mostOrigins = 16
 	run := o.Traffic.At(origin)
 	if !run.Reaches(settings.Requests, settings.For) || !run.Alone || slices.Contains(o.OnlyAt, origin) {
 		return
 	}
-	o.OnlyAt = append(o.OnlyAt[max(0, len(o.OnlyAt)+1-mostOrigins):], origin)
+	o.OnlyAt = recent.Append(o.OnlyAt, origin, maxOrigins)
 	o.Intermittent = false
 	o.Recovering = time.Time{}
 }
@@ -272,7 +271,11 @@ func failsOneIn(c *engine.Cluster, e *episode.Episode, n int, from, until time.T
 	return webhook != nil && c.Parsed(webhook).IsOptIn()
 }
 
+// fire makes a finding of an episode, unless it is one.
 func (r *rule) fire(c *engine.Cluster, e *episode.Episode, at time.Time) {
+	if e.HasFired() {
+		return
+	}
 	r.blips(e.Subject.Kind).Add(e.Subject.Name, -outageOf(e).Requests)
 	r.investigate(c, e)
 	r.findDeadlock(c, e)

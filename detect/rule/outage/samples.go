@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tussle/tussle/detect/fact"
+	"github.com/tussle/tussle/detect/recent"
 )
 
 // sample is the calls that one apiserver made to a webhook between two looks at its metrics.
@@ -44,7 +45,7 @@ type samples []sample
 // with adds a sample, and drops those that are older than the period.
 func (s samples) with(next sample, period time.Duration) samples {
 	const most = 128
-	s = append(s[max(0, len(s)+1-most):], next)
+	s = recent.Append(s, next, most)
 	return slices.DeleteFunc(s, func(old sample) bool { return next.Seen.At.Sub(old.Seen.At) > period })
 }
 

@@ -100,8 +100,14 @@ func rateForeseen(e *episode.Episode, foreseen victims, shown string) episode.Ra
 // slowOneIn is the share of a webhook's calls that must be slow for it to be.
 const slowOneIn = 10
 
-var (
-	onlySlow     = episode.Info("requests are delayed, but pass")
-	slowsLeases  = episode.Warning("it intercepts Leases, and uses up more than half of a Lease renewal's deadline")
-	slowsToLimit = episode.Warning("its calls use up much of a request's deadline")
-)
+// rate judges the calls of the last window, and reports whether the webhook is slow.
+func (r *slowRule) rate(calls fact.Calls, interceptsLeases bool) (episode.Rating, bool) {
+	isCommon := func(n int) bool { return n >= r.settings.Requests && n*slowOneIn >= calls.Total() }
+	switch {
+	case interceptsLeases && isCommon(calls.VerySlow-calls.Rejected):
+		return episode.Warning("it intercepts Leases, and uses up more than half of a Lease renewal's deadline"), true
+	case isCommon(calls.Stalled - calls.Failed()):
+		return episode.Warning("its calls use up much of a request's deadline"), true
+	}
+	return episode.Info("requests are delayed, but pass"), isCommon(slowAnswers(calls))
+}

@@ -70,8 +70,7 @@ func (r *slowRule) judge(c *engine.Cluster, callee fact.Callee, all samples) {
 		e.Detail.(*slowness).Calls = e.Detail.(*slowness).Calls.Plus(next.Calls)
 	}
 	lately := all.since(c.ResolvedUntil(about), delays)
-	isCommon := func(n int) bool { return n >= r.settings.Requests && n*slowOneIn >= lately.Calls.Total() }
-	if delays(next.Calls) == 0 || !isCommon(delays(lately.Calls)) || !lately.lasts(r.settings.Lasting()) {
+	if delays(next.Calls) == 0 || !lately.lasts(r.settings.Lasting()) {
 		return
 	}
 	found := &slowness{Calls: lately.Calls}
@@ -79,13 +78,8 @@ func (r *slowRule) judge(c *engine.Cluster, callee fact.Callee, all samples) {
 		found = e.Detail.(*slowness)
 	}
 	found.locate(c, callee)
-	rating := onlySlow
-	switch calls := lately.Calls; {
-	case found.Leases && isCommon(calls.VerySlow-calls.Rejected):
-		rating = slowsLeases
-	case isCommon(calls.Stalled - calls.Failed()):
-		rating = slowsToLimit
-	case !isCommon(slowAnswers(calls)):
+	rating, isSlow := r.rate(lately.Calls, found.Leases)
+	if !isSlow {
 		return
 	}
 	if e == nil {

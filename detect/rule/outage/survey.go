@@ -156,9 +156,7 @@ func (r *rule) judgeDown(c *engine.Cluster, w downWebhook, since fact.Evidence, 
 	if about.Kind == finding.Lockout {
 		foreseen = o.foresee(c, w.Webhook, rejectionsBy(f.Survey, w.Name))
 	}
-	if !e.HasFired() {
-		r.fire(c, e, f.At)
-	}
+	r.fire(c, e, f.At)
 	r.completeBackend(c, e, f.Survey)
 	if about.Kind == finding.Lockout {
 		o.findExemptions(c, e, w.Part)

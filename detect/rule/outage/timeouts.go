@@ -8,6 +8,7 @@ import (
 	"github.com/tussle/tussle/detect/fact"
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/object"
+	"github.com/tussle/tussle/detect/recent"
 	"github.com/tussle/tussle/internal/words"
 )
 
@@ -25,7 +26,7 @@ func (r *rule) onTimeout(c *engine.Cluster, f *fact.Fact) {
 	maxGap := r.settings[finding.Lockout].MaxGap
 	r.Timeouts = slices.DeleteFunc(r.Timeouts, func(t timeout) bool { return f.At.Sub(t.At) > maxGap })
 	latest := timeout{f.Evidence, f.Who.User, f.Who.Program, *f.Call}
-	r.Timeouts = append(r.Timeouts[max(0, len(r.Timeouts)+1-maxTimeouts):], latest)
+	r.Timeouts = recent.Append(r.Timeouts, latest, maxTimeouts)
 	r.Unplaced++
 	for _, e := range outages(c) {
 		o := outageOf(e)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tussle/tussle/detect/fact"
+	"github.com/tussle/tussle/detect/recent"
 )
 
 const (
@@ -126,7 +127,7 @@ func (t *Traffic) Fail(f Failure, maxGap, maxClassGap time.Duration) {
 		t.Classes = append(t.Classes, ClassRun{Class: f.Class})
 	}
 	if t.At(f.Origin) == nil && f.Origin.Bits != 0 {
-		t.Origins = append(t.Origins[max(0, len(t.Origins)+1-maxOrigins):], OriginRun{Origin: f.Origin})
+		t.Origins = recent.Append(t.Origins, OriginRun{Origin: f.Origin}, maxOrigins)
 	}
 	t.Overall.fail(f, maxGap, t.Overall.Passed)
 	cmp.Or(t.Of(f.Class), &Run{}).fail(f, maxClassGap, t.Overall.Passed)

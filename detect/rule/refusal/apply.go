@@ -65,9 +65,7 @@ func (*applyRule) OnWrite(c *engine.Cluster, step *history.Step) {
 			open.AddParty(owner)
 		}
 	}
-	if !open.HasFired() {
-		c.FireRecurring(open, nil, step.At)
-	}
+	c.FireRecurring(open, nil, step.At)
 }
 
 func (r *refusedApply) Cause(e *episode.Episode) incident.Cause {

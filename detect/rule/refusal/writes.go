@@ -13,6 +13,7 @@ import (
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/history"
 	"github.com/tussle/tussle/detect/incident"
+	"github.com/tussle/tussle/detect/recent"
 	"github.com/tussle/tussle/internal/words"
 )
 
@@ -67,7 +68,7 @@ func (*writesRule) OnWrite(c *engine.Cluster, step *history.Step) {
 		verb, patience = "evict", evictionsDeniedFor
 	}
 	if open == nil && (run.Count < EnoughRefusals || run.Last.Sub(run.First.At) < patience) {
-		*runs = append((*runs)[max(0, len(*runs)-maxRefusedWriters+1):], run)
+		*runs = recent.Append(*runs, run, maxRefusedWriters)
 		return
 	}
 	if !step.At.After(c.ResolvedUntil(about)) {
@@ -85,9 +86,7 @@ func (*writesRule) OnWrite(c *engine.Cluster, step *history.Step) {
 	*r = refusedWrites{Count: r.Count + run.Count, Verb: verb, Code: w.Code, Refusal: *w.Refusal}
 	open.AddParty(step.Who)
 	c.Extend(open, step.Evidence)
-	if !open.HasFired() {
-		c.FireRecurring(open, nil, step.At)
-	}
+	c.FireRecurring(open, nil, step.At)
 }
 
 // takeRefusals removes a writer's run from the list, and returns it.

@@ -32,7 +32,6 @@ type risk struct {
 
 type riskyWebhook struct {
 	Name            string             `json:"name"`
-	Backend         string             `json:"backend,omitempty"`
 	Hazards         []admission.Hazard `json:"hazards"`
 	Unlabelled      []string           `json:"unlabelled,omitempty"`
 	assumed, errors []string

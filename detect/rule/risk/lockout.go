@@ -134,8 +134,7 @@ func (r *riskRule) find(c *engine.Cluster, h *history.History) (found *risk, dou
 		doubtful = doubtful || a.Doubtful()
 		if len(a.Hazards) > 0 && len(found.Webhooks) < episode.MaxFields {
 			found.Webhooks = append(found.Webhooks, riskyWebhook{
-				Name: webhook.Name, Backend: admission.BackendNamespace(webhook),
-				Hazards: a.Hazards, Unlabelled: a.Unlabelled, assumed: a.Assumed, errors: a.Errors,
+				Name: webhook.Name, Hazards: a.Hazards, Unlabelled: a.Unlabelled, assumed: a.Assumed, errors: a.Errors,
 			})
 		}
 		if c.IsReview() {
