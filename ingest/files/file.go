@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tussle/tussle/ingest"
 	"github.com/tussle/tussle/ingest/decode"
+	"github.com/tussle/tussle/ingest/internal/kubectl"
 	"github.com/tussle/tussle/ingest/internal/unpack"
 )
 
@@ -53,7 +55,7 @@ type file struct {
 	framed sync.Cond
 	opened *os.File
 	pipe   *io.PipeReader
-	disk   countingReader
+	disk   diskReader
 	text   *unpack.Text
 	// textSinceEvent and diskSinceEvent count the bytes since the last block that had an event.
 	textSinceEvent, diskSinceEvent int64
@@ -126,12 +128,11 @@ func (f *file) nextPlain(plain *os.File, b *decode.Block) bool {
 func (f *file) nextInTurn(ctx context.Context, b *decode.Block) int64 {
 	text, disk := f.blocks.Size, f.disk.count
 	if f.text == nil {
+		b.Clear()
 		if err := f.open(ctx); err != nil {
-			b.Clear()
 			f.blocks.Stop(b, unpack.Reason(err))
 		} else if f.holdsObjects() {
-			b.Clear()
-			f.readObjects(ctx)
+			f.readObjects()
 			return f.disk.count
 		}
 	}
@@ -156,7 +157,7 @@ func (f *file) nextInTurn(ctx context.Context, b *decode.Block) int64 {
 }
 
 func (f *file) open(ctx context.Context) (err error) {
-	f.disk.reader = cmp.Or[io.Reader](f.options.Stdin, os.Stdin)
+	f.disk = diskReader{ctx: ctx, reader: cmp.Or[io.Reader](f.options.Stdin, os.Stdin)}
 	if f.path != stdinPath {
 		f.opened, err = os.Open(f.path)
 		if err != nil {
@@ -187,13 +188,37 @@ func (f *file) close() {
 	f.opened, f.text = nil, nil
 }
 
-type countingReader struct {
+// holdsObjects looks at the start of the text without using it up.
+func (f *file) holdsObjects() bool {
+	if f.options.Objects == nil {
+		return false
+	}
+	buffered := bufio.NewReaderSize(f.text.Reader, kubectl.HeadSize)
+	f.text.Reader = buffered
+	head, _ := buffered.Peek(kubectl.HeadSize) // The next read meets the error again.
+	return kubectl.IsOutput(head)
+}
+
+// readObjects reads the whole of a text that is kubectl's output.
+func (f *file) readObjects() {
+	var found decode.Counts
+	f.blocks.Size = kubectl.Read(f.text, f.start.Source, &found.Tally, f.options.Objects)
+	f.blocks.Done = true
+	f.add(found)
+}
+
+// diskReader counts the bytes as they are on disk, and ends a long read when its context does.
+type diskReader struct {
+	ctx    context.Context
 	reader io.Reader
 	count  int64
 }
 
-func (c *countingReader) Read(p []byte) (int, error) {
-	n, err := c.reader.Read(p)
-	c.count += int64(n)
+func (d *diskReader) Read(p []byte) (int, error) {
+	if err := d.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := d.reader.Read(p)
+	d.count += int64(n)
 	return n, err
 }

@@ -130,7 +130,7 @@ func (r *reading) list(paths []string) error {
 		default:
 			add(path, unknownSize, true)
 		}
-		if pathError := (*fs.PathError)(nil); errors.As(err, &pathError) {
+		if pathError, failed := errors.AsType[*fs.PathError](err); failed {
 			return fmt.Errorf("cannot read %s: %w "+
 				"(expected a file or a directory of audit logs, or - for standard input)", path, pathError.Err)
 		}

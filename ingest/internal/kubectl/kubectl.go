@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"github.com/tussle/tussle/ingest"
 	"github.com/tussle/tussle/ingest/internal/unpack"
 	"github.com/tussle/tussle/internal/yamljson"
 )
@@ -43,34 +44,33 @@ var (
 // IsOutput reports whether a text begins as Kubernetes objects do.
 func IsOutput(head []byte) bool { return opening.Match(head) && !auditMark.Match(head) }
 
-// Reader finds the objects in one text.
-type Reader struct {
-	// Visit gets each object as JSON, with the type of its watch event if it has one.
-	Visit func(object []byte, event string) error
-	// Report is told of each document that cannot be used. The reason never quotes it.
-	Report func(line int64, reason string)
+// reader finds the objects in one text.
+type reader struct {
+	visit func(ingest.Object) error
+	tally *ingest.Tally
 
 	document []byte
-	start    int64
+	start    ingest.Position
 	// keys has the top-level keys so far, if the document is YAML.
 	keys []string
 }
 
-// Read goes on after a bad document, and returns the size of the text.
-func (r *Reader) Read(text io.Reader) (size int64) {
+// Read visits the objects in a text, and counts them and the bad documents in tally. It returns the size of the text.
+func Read(text io.Reader, source string, tally *ingest.Tally, visit func(ingest.Object) error) (size int64) {
+	r := reader{visit: visit, tally: tally}
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxDocumentMiB<<20)
 	lines.Split(withLineEnds)
-	number := int64(1)
-	for ; lines.Scan(); number++ {
+	at := ingest.Position{Source: source, Line: 1}
+	for ; lines.Scan(); at.Line++ {
 		size += int64(len(lines.Bytes()))
-		r.take(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")), number)
+		r.take(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")), at)
 	}
 	r.finish()
 	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		r.Report(number, errTooLarge.Error())
+		tally.Report(at, errTooLarge.Error())
 	} else if err != nil {
-		r.Report(number, unpack.Reason(err))
+		tally.Report(at, unpack.Reason(err))
 	}
 	return size
 }
@@ -89,7 +89,7 @@ func withLineEnds(data []byte, atEnd bool) (int, []byte, error) {
 
 // take tells documents apart by what stands in the first column. Dumps that were appended to one
 // file have no "---" between them, so a key that comes again begins the next.
-func (r *Reader) take(line []byte, number int64) {
+func (r *reader) take(line []byte, at ingest.Position) {
 	key := string(bytes.TrimSpace(yamlKey.Find(line)))
 	switch {
 	case len(line) == 0:
@@ -109,14 +109,14 @@ func (r *Reader) take(line []byte, number int64) {
 		return
 	}
 	if len(r.document) == 0 {
-		r.start = number
+		r.start = at
 	}
 	if len(r.document) <= maxDocumentMiB<<20 {
 		r.document = append(r.document, line...)
 	}
 }
 
-func (r *Reader) finish() {
+func (r *reader) finish() {
 	switch text := bytes.TrimSpace(r.document); {
 	case len(text) == 0:
 	case len(r.document) > maxDocumentMiB<<20:
@@ -130,13 +130,13 @@ func (r *Reader) finish() {
 	r.keys = nil
 }
 
-func (r *Reader) report(err error) {
+func (r *reader) report(err error) {
 	if err != nil {
-		r.Report(r.start, err.Error())
+		r.tally.Report(r.start, err.Error())
 	}
 }
 
-func (r *Reader) readJSON(text []byte) error {
+func (r *reader) readJSON(text []byte) error {
 	for values := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowInvalidUTF8(true)); ; {
 		value, err := values.ReadValue()
 		if errors.Is(err, io.EOF) {
@@ -150,7 +150,7 @@ func (r *Reader) readJSON(text []byte) error {
 	}
 }
 
-func (r *Reader) readYAML(text []byte) error {
+func (r *reader) readYAML(text []byte) error {
 	converted, err := yamljson.Convert(text, 1)
 	if limit, ok := errors.AsType[yamljson.LimitError](err); ok {
 		return limit
@@ -161,18 +161,18 @@ func (r *Reader) readYAML(text []byte) error {
 	return r.readDocument(gjson.ParseBytes(converted.JSON))
 }
 
-func (r *Reader) readDocument(document gjson.Result) error {
+func (r *reader) readDocument(document gjson.Result) error {
 	kind, items := document.Get("kind").Str, document.Get("items")
 	switch event := document.Get("type").Str; {
 	case kind == "" && (event == "BOOKMARK" || event == "ERROR"):
 		return nil
 	case kind == "" && (event == "ADDED" || event == "MODIFIED" || event == "DELETED"):
-		return r.visit(document.Get("object").Raw, event)
+		return r.add(document.Get("object").Raw, event)
 	case kind == "" && (items.Exists() || document.Get("object").Exists()):
 		// In YAML, the kind and the type come last.
 		return errBroken
 	case !strings.HasSuffix(kind, "List") || !items.IsArray():
-		return r.visit(document.Raw, "")
+		return r.add(document.Raw, "")
 	}
 	// The items of a list from "kubectl get --raw" have no kind of their own.
 	typeMeta := fmt.Sprintf(`{"apiVersion":%.253q,"kind":%.253q,`, document.Get("apiVersion").Str, kind[:len(kind)-4])
@@ -180,15 +180,19 @@ func (r *Reader) readDocument(document gjson.Result) error {
 		if item.IsObject() && !item.Get("kind").Exists() {
 			item.Raw = typeMeta + item.Raw[1:]
 		}
-		r.report(r.visit(item.Raw, ""))
+		r.report(r.add(item.Raw, ""))
 	}
 	return nil
 }
 
-func (r *Reader) visit(object, event string) error {
+func (r *reader) add(object, event string) error {
 	if metadata := gjson.Get(object, "metadata"); metadata.Get("name").Exists() &&
 		!metadata.Get("resourceVersion").Exists() && !metadata.Get("uid").Exists() {
 		return errManifest
 	}
-	return r.Visit([]byte(object), event)
+	err := r.visit(ingest.Object{JSON: []byte(object), Event: event})
+	if err == nil {
+		r.tally.Objects++
+	}
+	return err
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
+
+	"github.com/tussle/tussle/ingest"
 )
 
 func asJSON(version int) string {
@@ -23,16 +25,22 @@ func nested(lead, yaml string) string {
 	return lead + strings.ReplaceAll(strings.TrimSpace(yaml), "\n", "\n  ") + "\n"
 }
 
+// read returns the objects and the problems, in order.
 func read(text string) (found []string) {
-	r := Reader{
-		Visit: func(object []byte, event string) error {
-			fields := gjson.GetManyBytes(object, "kind", "metadata.resourceVersion")
-			found = append(found, strings.TrimSpace(event+" "+fields[0].Str+fields[1].Str))
-			return nil
-		},
-		Report: func(line int64, reason string) { found = append(found, fmt.Sprintf("line %d: %.9s", line, reason)) },
+	var tally ingest.Tally
+	takeProblems := func() {
+		for _, p := range tally.Problems {
+			found = append(found, fmt.Sprintf("line %d: %.9s", p.Position.Line, p.Reason))
+		}
+		tally.Problems = nil
 	}
-	r.Read(strings.NewReader(text))
+	Read(strings.NewReader(text), "dump", &tally, func(object ingest.Object) error {
+		takeProblems()
+		fields := gjson.GetManyBytes(object.JSON, "kind", "metadata.resourceVersion")
+		found = append(found, strings.TrimSpace(object.Event+" "+fields[0].Str+fields[1].Str))
+		return nil
+	})
+	takeProblems()
 	return found
 }
 
