@@ -44,8 +44,8 @@ func (s *Source) surveyApplications(ctx context.Context) {
 	a.tried = time.Now()
 	read, keepsLive := fact.Applications{Read: a.tried}, map[finding.Object]bool{}
 	var holding []fact.Heal
-	all := kube.Target{Resource: a.resource}
-	_, err := s.Client.List(ctx, all, func(application []byte) {
+	const consequence = ", so a fight in which Argo CD self-heals only every 5 minutes may be missed"
+	err := s.list(ctx, kube.Target{Resource: a.resource}, consequence, func(application []byte) {
 		status := s.digester.ReadApplicationStatus(application, s.Server)
 		if status.Deployer == nil {
 			return
@@ -59,7 +59,6 @@ func (s *Source) surveyApplications(ctx context.Context) {
 			}
 		}
 	})
-	s.noteFailure(all, err, ", so a fight in which Argo CD self-heals only every 5 minutes may be missed")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err != nil && !kube.IsNotFound(err) {

@@ -5,10 +5,11 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 
-	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
@@ -47,15 +48,14 @@ func readCounters(page io.Reader) (counters, error) {
 		return counters{}, errors.New("the page does not say which apiserver it is from")
 	}
 	read := counters{started: started[0].GetUntyped().GetValue(), calls: fact.CallCounts{}}
-	for name, family := range families {
-		for _, series := range family.GetMetric() {
-			if calls := callsIn(strings.TrimPrefix(name, webhookPrefix), series); calls != (fact.Calls{}) {
-				callee := calleeOf(series)
-				read.calls[callee] = read.calls[callee].Plus(calls)
-			}
+	samples, err := expfmt.ExtractSamples(&expfmt.DecodeOptions{}, slices.Collect(maps.Values(families))...)
+	for _, series := range samples {
+		if calls := callsIn(series.Metric, float64(series.Value)); calls != (fact.Calls{}) {
+			callee := calleeOf(series.Metric)
+			read.calls[callee] = read.calls[callee].Plus(calls)
 		}
 	}
-	return read, nil
+	return read, err
 }
 
 // webhookLines leaves out the TYPE comments too, so each series of a histogram is read as a plain number.
@@ -76,18 +76,9 @@ func webhookLines(page io.Reader) (*bytes.Buffer, error) {
 	return &kept, lines.Err()
 }
 
-func label(series *dto.Metric, name string) string {
-	for _, pair := range series.GetLabel() {
-		if pair.GetName() == name {
-			return pair.GetValue()
-		}
-	}
-	return ""
-}
-
-func calleeOf(series *dto.Metric) fact.Callee {
-	callee := fact.Callee{Webhook: words.Intern(label(series, "name")), Kind: object.Validating.Kind}
-	if label(series, "type") == "admit" {
+func calleeOf(labels model.Metric) fact.Callee {
+	callee := fact.Callee{Webhook: words.Intern(string(labels["name"])), Kind: object.Validating.Kind}
+	if labels["type"] == "admit" {
 		callee.Kind = object.Mutating.Kind
 	}
 	return callee
@@ -95,22 +86,21 @@ func calleeOf(series *dto.Metric) fact.Callee {
 
 // callsIn says what one series counts. Each outcome has a counter of its own: a page is not written at one
 // instant, so the difference between two counters would show calls that never were.
-func callsIn(metric string, series *dto.Metric) (calls fact.Calls) {
-	value := series.GetUntyped().GetValue()
+func callsIn(labels model.Metric, value float64) (calls fact.Calls) {
 	if math.IsNaN(value) || value < 0 || value > math.MaxInt64/(1<<20) {
 		return calls
 	}
 	n := int(value)
-	switch metric {
+	switch strings.TrimPrefix(string(labels[model.MetricNameLabel]), webhookPrefix) {
 	case "request_total":
-		if label(series, "rejected") == "false" && label(series, "code") == "200" {
+		if labels["rejected"] == "false" && labels["code"] == "200" {
 			calls.Allowed = n
-		} else if label(series, "rejected") == "false" {
-			calls = failedWith(label(series, "code"), n)
+		} else if labels["rejected"] == "false" {
+			calls = failedWith(labels["code"], n)
 		}
 	case "rejection_count":
-		if label(series, "error_type") == "calling_webhook_error" {
-			calls = failedWith(label(series, "rejection_code"), n)
+		if labels["error_type"] == "calling_webhook_error" {
+			calls = failedWith(labels["rejection_code"], n)
 			calls.Rejected = n
 		} else {
 			calls.Denied = n
@@ -120,13 +110,13 @@ func callsIn(metric string, series *dto.Metric) (calls fact.Calls) {
 	case "admission_duration_seconds_sum":
 		calls.Seconds = value
 	case "admission_duration_seconds_bucket":
-		calls = slowerThan(label(series, "le"), n)
+		calls = slowerThan(labels["le"], n)
 	}
 	return calls
 }
 
 // failedWith leaves out the codes that the apiserver gives its own errors: 503 stands for any that has no status.
-func failedWith(code string, n int) fact.Calls {
+func failedWith(code model.LabelValue, n int) fact.Calls {
 	switch code {
 	case "404":
 		return fact.Calls{NotFound: n}
@@ -137,8 +127,8 @@ func failedWith(code string, n int) fact.Calls {
 }
 
 // slowerThan takes a bucket of the calls that were done in time from the bucket of all.
-func slowerThan(bound string, n int) fact.Calls {
-	switch strings.TrimSuffix(bound, ".0") {
+func slowerThan(bound model.LabelValue, n int) fact.Calls {
+	switch strings.TrimSuffix(string(bound), ".0") {
 	case "+Inf":
 		return fact.Calls{Slow: n, VerySlow: n, Stalled: n}
 	case "1":

@@ -50,8 +50,7 @@ func (s *Source) readSurroundings(ctx context.Context, objects *detect.Objects) 
 	objects.SetKeptLive(s.applications.keepsLive)
 	isWhole = true
 	add := func(t kube.Target, consequence string) {
-		_, err := s.Client.List(ctx, t, func(object []byte) { s.addObject(objects, object) })
-		s.noteFailure(t, err, consequence)
+		err := s.list(ctx, t, consequence, func(object []byte) { s.addObject(objects, object) })
 		isWhole = isWhole && (err == nil || kube.IsForbidden(err))
 	}
 	add(kube.Target{Resource: kube.Namespaces}, withoutNamespaces)

@@ -66,11 +66,11 @@ func (s *Source) allBackends() []backend {
 	return slices.Concat(slices.Collect(maps.Values(s.backends))...)
 }
 
-// list reports whether it could, and otherwise notes a blind spot with that consequence.
-func (s *Source) list(ctx context.Context, t kube.Target, consequence string, visit func([]byte)) bool {
+// list makes a blind spot of a failure, with that consequence.
+func (s *Source) list(ctx context.Context, t kube.Target, consequence string, visit func([]byte)) error {
 	_, err := s.Client.List(ctx, t, visit)
 	s.noteFailure(kube.Target{Resource: t.Resource, Namespace: t.Namespace}, err, consequence)
-	return err == nil
+	return err
 }
 
 // survey looks at the Services behind webhooks. It lists them one by one: to watch every EndpointSlice of a cluster
@@ -114,7 +114,7 @@ func (s *Source) readServices(ctx context.Context, backends []backend) *fact.Sur
 		}
 		asked[b.service] = true
 		lists.Go(func() error {
-			if object, endpoints, known := s.readService(ctx, b.service); known {
+			if object, endpoints, err := s.readService(ctx, b.service); err == nil {
 				adding.Lock()
 				defer adding.Unlock()
 				survey.AddService(b.namespace, b.name, object, endpoints)
@@ -126,15 +126,15 @@ func (s *Source) readServices(ctx context.Context, backends []backend) *fact.Sur
 	return survey
 }
 
-func (s *Source) readService(ctx context.Context, of service) (object []byte, endpoints [][]byte, known bool) {
+func (s *Source) readService(ctx context.Context, of service) (object []byte, endpoints [][]byte, err error) {
 	const consequence = ", so tussle cannot tell whether a backend is down"
 	itself := kube.Target{Resource: kube.Services, Namespace: of.namespace, Name: of.name}
-	known = s.list(ctx, itself, consequence, func(found []byte) { object = found })
-	if known && object != nil {
+	err = s.list(ctx, itself, consequence, func(found []byte) { object = found })
+	if err == nil && object != nil {
 		its := kube.EndpointsOf(of.namespace, of.name)
-		known = s.list(ctx, its, consequence, func(found []byte) { endpoints = append(endpoints, found) })
+		err = s.list(ctx, its, consequence, func(found []byte) { endpoints = append(endpoints, found) })
 	}
-	return object, endpoints, known
+	return object, endpoints, err
 }
 
 // readUnwatched lists all webhook configurations, and reports whether it could.
@@ -163,7 +163,7 @@ func (s *Source) readNamespaces(ctx context.Context, survey *fact.Survey) {
 		_ = json.Unmarshal(object, &namespace) // The apiserver wrote it.
 		byName[namespace.Name] = namespace.Labels
 	}
-	if s.list(ctx, kube.Target{Resource: kube.Namespaces}, withoutNamespaces, add) {
+	if s.list(ctx, kube.Target{Resource: kube.Namespaces}, withoutNamespaces, add) == nil {
 		survey.Namespaces = byName
 	}
 }
@@ -194,7 +194,7 @@ func (s *Source) readEvents(ctx context.Context, survey *fact.Survey, backends [
 		s.eventsRead = time.Now()
 		s.eventsOf = words.AppendNew(s.eventsOf, locking...)
 	}
-	isRead := isDue && s.list(ctx, kube.Warnings, ", so what a webhook has blocked is unknown", survey.AddEvent)
+	isRead := isDue && s.list(ctx, kube.Warnings, ", so what a webhook has blocked is unknown", survey.AddEvent) == nil
 	if !isRead && s.lastSurvey != nil {
 		survey.Rejections = s.lastSurvey.Rejections
 	}
