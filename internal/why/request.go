@@ -33,70 +33,61 @@ func (r *request) String() string {
 	return fmt.Sprintf("%s of %s %s", r.Operation, r.Kind.Kind, path.Join(r.Namespace, name))
 }
 
-// requests makes them for one cluster.
-type requests struct {
-	*Inquiry
-	Options
-	catalog *kube.Catalog
-	// labels has those of the namespaces that were read or are in the files. They are nil where they are unknown.
-	labels admission.Namespaces
-}
-
 // named returns the request for an object that may exist.
-func (rs *requests) named(ctx context.Context, typeName, name string) (*request, error) {
-	resource, err := rs.catalog.Find(typeName)
+func (t *tracer) named(ctx context.Context, typeName, name string) (*request, error) {
+	resource, err := t.catalog.Find(typeName)
 	if err != nil {
 		return nil, err
 	}
 	bare := &unstructured.Unstructured{}
 	bare.SetGroupVersionKind(kindOf(resource))
 	bare.SetName(name)
-	r, stored, err := rs.begin(ctx, resource, bare)
+	r, stored, err := t.begin(ctx, resource, bare)
 	switch {
 	case err != nil:
 		return nil, err
 	case stored == nil:
-		rs.NoteUnseen(fmt.Sprintf("There is no %s, so tussle assumes a new object with no labels "+
+		t.NoteUnseen(fmt.Sprintf("There is no %s, so tussle assumes a new object with no labels "+
 			"and no other fields.", r.target))
 		r.Sketch = true
-		return r, rs.finish(r, bare, nil)
+		return r, t.finish(r, bare, nil)
 	// What matters about a Pod is settled when it is created.
-	case rs.Operation == admissionv1.Create, rs.Operation == "" && resource.String() == pods.String():
+	case t.Operation == admissionv1.Create, t.Operation == "" && resource.String() == pods.String():
 		r.Operation = admissionv1.Create
 		r.Object = asNew(stored)
 		r.Name = r.Object.GetName()
-		if owner := metav1.GetControllerOf(stored); owner != nil && !rs.Probe && r.Kind.Kind == pods.Kind {
+		if owner := metav1.GetControllerOf(stored); owner != nil && !t.Probe && r.Kind.Kind == pods.Kind {
 			r.User = admission.PodCreator(owner.Kind)
 		}
-		rs.NoteUnseen(fmt.Sprintf("%s is checked as if it were created now, with whatever admission has already added to it.",
+		t.NoteUnseen(fmt.Sprintf("%s is checked as if it were created now, with whatever admission has already added to it.",
 			r.target))
 		r.body, err = r.Object.MarshalJSON()
 		return r, err
 	}
-	return r, rs.finish(r, &unstructured.Unstructured{Object: map[string]any{}}, stored)
+	return r, t.finish(r, &unstructured.Unstructured{Object: map[string]any{}}, stored)
 }
 
 // declared returns the request with which "kubectl apply" would bring an object about.
-func (rs *requests) declared(ctx context.Context, wanted *unstructured.Unstructured) (*request, error) {
+func (t *tracer) declared(ctx context.Context, wanted *unstructured.Unstructured) (*request, error) {
 	kind := wanted.GroupVersionKind()
 	if kind.Kind == "" || kind.Version == "" {
 		return nil, errors.New("not a Kubernetes object: it needs apiVersion and kind")
 	}
-	resource, err := rs.catalog.Find(kind.Kind + "." + kind.Version + "." + kind.Group)
+	resource, err := t.catalog.Find(kind.Kind + "." + kind.Version + "." + kind.Group)
 	switch namespace := wanted.GetNamespace(); {
 	case err != nil || resource.Kind != kind.Kind:
 		return nil, fmt.Errorf("the cluster does not serve the kind %q in %q", kind.Kind, wanted.GetAPIVersion())
 	case wanted.GetName()+wanted.GetGenerateName() == "":
 		return nil, errors.New("metadata.name is not set")
-	case resource.Namespaced && rs.NamespaceIsGiven && namespace != "" && namespace != rs.Connection.DefaultNamespace:
-		return nil, fmt.Errorf("the object is in the namespace %q, and -n says %q", namespace, rs.Connection.DefaultNamespace)
+	case resource.Namespaced && t.NamespaceIsGiven && namespace != "" && namespace != t.Connection.DefaultNamespace:
+		return nil, fmt.Errorf("the object is in the namespace %q, and -n says %q", namespace, t.Connection.DefaultNamespace)
 	}
-	r, stored, err := rs.begin(ctx, resource, wanted)
+	r, stored, err := t.begin(ctx, resource, wanted)
 	if err != nil {
 		return nil, err
 	}
 	r.Undefaulted = true
-	return r, rs.finish(r, wanted, stored)
+	return r, t.finish(r, wanted, stored)
 }
 
 func kindOf(r kube.Resource) schema.GroupVersionKind {
@@ -104,12 +95,12 @@ func kindOf(r kube.Resource) schema.GroupVersionKind {
 }
 
 // begin puts the wanted object in its namespace, and also returns the one that is stored, or nil.
-func (rs *requests) begin(
+func (t *tracer) begin(
 	ctx context.Context, resource kube.Resource, wanted *unstructured.Unstructured,
 ) (r *request, stored *unstructured.Unstructured, err error) {
 	namespace := ""
 	if resource.Namespaced {
-		namespace = cmp.Or(wanted.GetNamespace(), rs.Connection.DefaultNamespace)
+		namespace = cmp.Or(wanted.GetNamespace(), t.Connection.DefaultNamespace)
 	}
 	wanted.SetNamespace(namespace)
 	r = &request{target: kube.Target{Resource: resource, Namespace: namespace, Name: wanted.GetName()}}
@@ -120,14 +111,14 @@ func (rs *requests) begin(
 	}
 	r.Attempt = admission.Attempt{
 		Resource: kindOf(resource).GroupVersion().WithResource(resource.Name), Kind: kindOf(resource),
-		Equivalents: rs.catalog.Versions(resource), Namespace: namespace, Name: wanted.GetName(),
-		NamespaceLabels: rs.labelsOf(ctx, namespace), User: rs.Connection.User, DryRun: rs.Probe,
+		Equivalents: t.catalog.Versions(resource), Namespace: namespace, Name: wanted.GetName(),
+		NamespaceLabels: t.labelsOf(ctx, namespace), User: t.Connection.User, DryRun: t.Probe,
 	}
 	if r.Name == "" {
 		return r, nil, nil
 	}
-	text, err := rs.Connection.Client.Get(ctx, r.target)
-	if err != nil && rs.Operation != admissionv1.Create {
+	text, err := t.Connection.Client.Get(ctx, r.target)
+	if err != nil && t.Operation != admissionv1.Create {
 		return nil, nil, fmt.Errorf("reading %s: %w; --operation create goes without it", r.target, err)
 	}
 	if text == nil {
@@ -138,10 +129,10 @@ func (rs *requests) begin(
 }
 
 // finish chooses the operation. An update merges the wanted fields into the stored ones.
-func (rs *requests) finish(r *request, wanted, stored *unstructured.Unstructured) (err error) {
-	r.Operation = cmp.Or(rs.Operation, admissionv1.Update)
+func (t *tracer) finish(r *request, wanted, stored *unstructured.Unstructured) (err error) {
+	r.Operation = cmp.Or(t.Operation, admissionv1.Update)
 	switch {
-	case stored == nil && rs.Operation == "", rs.Operation == admissionv1.Create:
+	case stored == nil && t.Operation == "", t.Operation == admissionv1.Create:
 		r.Operation = admissionv1.Create
 		r.Object = withoutHistory(wanted)
 		r.body, err = r.Object.MarshalJSON()
@@ -206,22 +197,22 @@ func asNew(stored *unstructured.Unstructured) *unstructured.Unstructured {
 	return object
 }
 
-func (rs *requests) labelsOf(ctx context.Context, name string) labels.Set {
-	if _, known := rs.labels[name]; known || name == "" {
-		return rs.labels[name]
+func (t *tracer) labelsOf(ctx context.Context, name string) labels.Set {
+	if _, known := t.labels[name]; known || name == "" {
+		return t.labels[name]
 	}
 	target := kube.Target{Resource: kube.Namespaces, Name: name}
-	switch found := get[metav1.PartialObjectMetadata](ctx, rs.Inquiry, target, "its labels are unknown"); {
+	switch found := get[metav1.PartialObjectMetadata](ctx, t.Inquiry, target, "its labels are unknown"); {
 	case !found.Known:
-		rs.labels[name] = nil
+		t.labels[name] = nil
 	case len(found.Items) == 0:
-		rs.NoteUnseen(fmt.Sprintf("The namespace %s does not exist, so tussle assumes that it has only the "+
+		t.NoteUnseen(fmt.Sprintf("The namespace %s does not exist, so tussle assumes that it has only the "+
 			"label with its name.", name))
-		rs.labels[name] = labels.Set{admission.NameLabel: name}
+		t.labels[name] = labels.Set{admission.NameLabel: name}
 	default:
-		rs.labels[name] = labels.Merge(found.Items[0].Labels, labels.Set{admission.NameLabel: name})
+		t.labels[name] = labels.Merge(found.Items[0].Labels, labels.Set{admission.NameLabel: name})
 	}
-	return rs.labels[name]
+	return t.labels[name]
 }
 
 // podOf returns the request with which a workload's controller makes a Pod, or nil.

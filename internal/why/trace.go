@@ -30,10 +30,14 @@ type Options struct {
 	Announce func(sentence string)
 }
 
-// tracer follows requests through the admission chain.
+// tracer makes requests, and follows them through one cluster's admission chain.
 type tracer struct {
-	requests
-	chain []link
+	*Inquiry
+	Options
+	catalog *kube.Catalog
+	chain   []link
+	// labels has those of the namespaces that were read or are in the files. They are nil where they are unknown.
+	labels admission.Namespaces
 }
 
 func (q *Inquiry) newTracer(ctx context.Context, options Options) (*tracer, error) {
@@ -44,7 +48,7 @@ func (q *Inquiry) newTracer(ctx context.Context, options Options) (*tracer, erro
 	if err != nil {
 		return nil, err
 	}
-	return &tracer{requests{q, options, catalog, admission.Namespaces{}}, q.readChain(ctx, catalog)}, nil
+	return &tracer{q, options, catalog, q.readChain(ctx, catalog), admission.Namespaces{}}, nil
 }
 
 // TraceObject lists what the request for an object meets. For a webhook configuration, it looks into its webhooks.
