@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -113,26 +112,13 @@ func (r *reader) readPath(root string) {
 	for _, path := range paths {
 		if ofKustomize[path] {
 			r.kustomizeFiles++
-		} else if text, err := readFile(path); err != nil {
+		} else if text, err := textfile.ReadFile(path, maxMiB); err != nil {
 			r.fail(err)
 		} else {
 			r.read(path, text)
 		}
 	}
 	r.inDirectory = false
-}
-
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	text, err := textfile.Read(file, maxMiB)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return text, nil
 }
 
 func (r *reader) read(file string, text []byte) {
@@ -257,7 +243,7 @@ func kustomizeFiles(paths []string) map[string]bool {
 		if name := filepath.Base(path); name != "kustomization.yaml" && name != "kustomization.yml" {
 			continue
 		}
-		text, readErr := readFile(path)
+		text, readErr := textfile.ReadFile(path, maxMiB)
 		kustomization, err := yamljson.Convert(text, 1)
 		if readErr != nil || err != nil {
 			// It is then read as a manifest, which reports the error.

@@ -25,13 +25,16 @@ func Read(r io.Reader, maxMiB int) ([]byte, error) {
 }
 
 // ReadSmall reads a file of settings or secrets, which has at most 1 MiB.
-func ReadSmall(path string) ([]byte, error) {
+func ReadSmall(path string) ([]byte, error) { return ReadFile(path, 1) }
+
+// ReadFile is Read for a file, which its errors name.
+func ReadFile(path string, maxMiB int) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }() // it was only read
-	text, err := Read(file, 1)
+	text, err := Read(file, maxMiB)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
