@@ -3,6 +3,7 @@ package decode
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -125,12 +126,7 @@ func missingColumns(roles roleSet) (missing []string) {
 }
 
 func hasColumn(cells []member, prefix string) bool {
-	for _, cell := range cells {
-		if bytes.HasPrefix(cell.key, []byte(prefix)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(cells, func(cell member) bool { return bytes.HasPrefix(cell.key, []byte(prefix)) })
 }
 
 func lacksColumn(names ...string) string {
