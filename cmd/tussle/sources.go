@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/rs/zerolog"
 	kafkago "github.com/segmentio/kafka-go"
 	"github.com/spf13/pflag"
@@ -22,7 +21,6 @@ import (
 	"github.com/tussle/tussle/ingest/files"
 	"github.com/tussle/tussle/ingest/follow"
 	"github.com/tussle/tussle/ingest/kafka"
-	"github.com/tussle/tussle/ingest/listener"
 	"github.com/tussle/tussle/internal/config"
 	"github.com/tussle/tussle/internal/live"
 	"github.com/tussle/tussle/internal/service"
@@ -32,7 +30,7 @@ import (
 // sourceFlags chooses what watch reads.
 type sourceFlags struct {
 	kafka     kafkaFlags
-	listen    service.ListenOptions
+	listen    config.Listen
 	files     []string
 	pull      []string
 	pullSince string
@@ -42,7 +40,7 @@ type sourceFlags struct {
 
 func (f *sourceFlags) register(flags *pflag.FlagSet) {
 	f.kafka.register(flags)
-	addListenFlags(flags, &f.listen)
+	f.listen.AddFlags(flags)
 	flags.StringArrayVar(&f.files, "file", nil,
 		"follow the audit log at `PATH` through rotation, or read standard input (-); may be repeated")
 	flags.StringArrayVar(&f.pull, "pull", nil, "poll a managed cluster's log at `URL`: eks://CLUSTER?region=REGION, "+
@@ -50,32 +48,6 @@ func (f *sourceFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.pullSince, "pull-since", "15m", "on the first start, read the cloud's log from `TIME` on")
 	flags.BoolVar(&f.watchAPI, "kube", false, "watch a cluster's API, with or without its audit events")
 	f.api = addKubeFlags(flags)
-}
-
-func addListenFlags(flags *pflag.FlagSet, o *service.ListenOptions) {
-	flags.StringVar(&o.Addr, "listen", "",
-		"receive audit events from apiservers, Firehose and Pub/Sub on `ADDR`, such as 127.0.0.1:8443")
-	flags.StringVar(&o.CertFile, "listen-tls-cert-file", "",
-		"serve HTTPS with the PEM certificate in `FILE`; a renewed one is picked up")
-	flags.StringVar(&o.KeyFile, "listen-tls-key-file", "", "the PEM `FILE` with the key of --listen-tls-cert-file")
-	flags.Var(&o.Token, "listen-token", "accept this bearer `TOKEN` for any cluster; prefer TUSSLE_LISTEN_TOKEN")
-	flags.StringVar(&o.TokenFile, "listen-token-file", "",
-		"accept the bearer tokens in `FILE`, one per line; a cluster's name after a token limits it to that cluster")
-	flags.StringVar(&o.ClientCA, "listen-client-ca-file", "",
-		"accept client certificates signed by a CA in the PEM `FILE`")
-	flags.BoolVar(&o.ClusterFromCert, "listen-cluster-from-cert", false,
-		"take the cluster's name from the common name of the client certificate")
-	flags.StringSliceVar(&o.Accounts, "listen-pubsub-account", nil,
-		"accept Pub/Sub pushes from the service account `EMAIL`; EMAIL=CLUSTER limits it to one cluster; may be repeated")
-	flags.StringVar(&o.Audience, "listen-pubsub-audience", "", "expect this `AUDIENCE` in Pub/Sub's tokens")
-	flags.StringVar(&o.KeysURL, "listen-pubsub-keys-url", listener.GoogleKeysURL,
-		"fetch the keys that sign Pub/Sub's tokens from `URL`")
-	flags.BoolVar(&o.Anonymous, "listen-allow-anonymous", false,
-		"allow an address other than loopback without tokens or client certificates")
-	flags.StringVar(&o.MaxBody, "listen-max-body", humanize.IBytes(listener.DefaultMaxBody),
-		"answer 413 to a request larger than `SIZE`")
-	flags.Int64Var(&o.MaxRequests, "listen-max-requests", listener.DefaultMaxRequests,
-		"answer 503 while `N` requests are in progress")
 }
 
 // delay is the longest that any of the clouds may take to pass on an event.

@@ -26,8 +26,8 @@ type File struct {
 	Contexts map[string]string `yaml:"contexts"`
 
 	doc *document
-	// settings has the values of flags: for every command under "", and for one under its name.
-	settings map[string]map[string]*yaml.Node
+	// settings has the values of flags: under FLAG for every command, and under COMMAND.FLAG for one.
+	settings map[string]*yaml.Node
 }
 
 // Commands lists the names of each command's flags.
@@ -38,7 +38,7 @@ func Default() *File {
 	return &File{
 		Rules:    detect.DefaultRules(),
 		doc:      &document{places: map[string]*yaml.Node{}},
-		settings: map[string]map[string]*yaml.Node{},
+		settings: map[string]*yaml.Node{},
 	}
 }
 
@@ -101,17 +101,15 @@ func (f *File) read(root *yaml.Node, commands Commands) {
 	for command, flags := range commands {
 		known = append(append(known, command), flags...)
 	}
-	f.settings[""] = map[string]*yaml.Node{}
 	for key, value := range f.doc.entries(root, "", known) {
 		if section, ok := sections[key]; ok {
 			f.doc.decode(value, key, section)
 		} else if flags, ok := commands[key]; ok {
-			f.settings[key] = map[string]*yaml.Node{}
 			for flag, setting := range f.doc.entries(value, key, flags) {
-				f.settings[key][flag] = setting
+				f.settings[key+"."+flag] = setting
 			}
 		} else {
-			f.settings[""][key] = value
+			f.settings[key] = value
 		}
 	}
 }

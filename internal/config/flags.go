@@ -19,11 +19,9 @@ func Variable(flag string) string {
 
 const apartAnnotation = "tussle-apart"
 
-// KeepApart marks flags whose names mean something else to another command. Only their own section fills them.
-func KeepApart(flags *pflag.FlagSet, names ...string) {
-	for _, name := range names {
-		flags.Lookup(name).Annotations = map[string][]string{apartAnnotation: {name}}
-	}
+// KeepApart marks a flag whose name means something else to another command. Only its own section fills it.
+func KeepApart(flags *pflag.FlagSet, name string) {
+	flags.Lookup(name).Annotations = map[string][]string{apartAnnotation: {name}}
 }
 
 func isApart(flag *pflag.Flag) bool { return flag.Annotations[apartAnnotation] != nil }
@@ -46,13 +44,12 @@ func ApplyVariables(flags *pflag.FlagSet) error {
 // Apply gives each flag that is not set yet its value from the command's section of the file, or
 // else from the top level.
 func (f *File) Apply(command string, flags *pflag.FlagSet) error {
-	for _, section := range []string{command, ""} {
+	for _, section := range []string{command + ".", ""} {
 		err := fill(flags, func(flag *pflag.Flag) error {
-			node := f.settings[section][flag.Name]
-			if node == nil || isNull(node) || section == "" && isApart(flag) {
+			if section == "" && isApart(flag) {
 				return nil
 			}
-			return f.set(flags, flag, node, strings.TrimPrefix(section+"."+flag.Name, "."))
+			return f.set(flags, flag, section+flag.Name)
 		})
 		if err != nil {
 			return err
@@ -61,7 +58,12 @@ func (f *File) Apply(command string, flags *pflag.FlagSet) error {
 	return nil
 }
 
-func (f *File) set(flags *pflag.FlagSet, flag *pflag.Flag, node *yaml.Node, key string) error {
+// set gives a flag the value that the file has under a key, if it has one.
+func (f *File) set(flags *pflag.FlagSet, flag *pflag.Flag, key string) error {
+	node := f.settings[key]
+	if node == nil || isNull(node) {
+		return nil
+	}
 	values, err := f.values(flag, node, key)
 	if err != nil {
 		return err

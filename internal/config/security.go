@@ -5,7 +5,9 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
+	"strings"
 
 	"github.com/segmentio/kafka-go/sasl"
 	"github.com/spf13/pflag"
@@ -20,18 +22,14 @@ type TLS struct {
 	ServerName string `yaml:"serverName"`
 }
 
-func (t TLS) build() (*tls.Config, error) {
+func (t TLS) build() (_ *tls.Config, err error) {
 	if t == (TLS{}) {
 		return nil, nil
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: t.ServerName}
 	if t.CAFile != "" {
-		pem, err := os.ReadFile(t.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("reading the CA: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", t.CAFile)
+		if config.RootCAs, err = readCAs(t.CAFile); err != nil {
+			return nil, err
 		}
 	}
 	if (t.CertFile == "") != (t.KeyFile == "") {
@@ -51,6 +49,18 @@ func (t TLS) build() (*tls.Config, error) {
 		}
 	}
 	return config, nil
+}
+
+func readCAs(path string) (*x509.CertPool, error) {
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the CA: %w", err)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", path)
+	}
+	return pool, nil
 }
 
 // KafkaSecurity is how to connect to the brokers that hold the audit log.
@@ -81,4 +91,31 @@ func (k *KafkaSecurity) Build() (*tls.Config, sasl.Mechanism, error) {
 		return nil, nil, fmt.Errorf("--kafka-sasl: %w", err)
 	}
 	return config, mechanism, nil
+}
+
+// WebLogin is how a command logs in to the web pages of a watch.
+type WebLogin struct {
+	login Secret
+	tls   TLS
+}
+
+// AddFlags defines --web-login and the flags for TLS.
+func (w *WebLogin) AddFlags(flags *pflag.FlagSet) {
+	SecretVar(flags, &w.login, "web-login", "log in to the web URL with `USER:PASSWORD`")
+	flags.StringVar(&w.tls.CAFile, "web-ca-file", "", "trust the PEM certificates in `FILE` for the web URL")
+	flags.StringVar(&w.tls.CertFile, "web-cert-file", "", "present the PEM client certificate in `FILE` to the web URL")
+	flags.StringVar(&w.tls.KeyFile, "web-key-file", "", "the PEM `FILE` with the key of --web-cert-file")
+}
+
+// Build returns the user with the password, and the TLS settings. Each is nil if it is not set.
+func (w *WebLogin) Build() (*url.Userinfo, *tls.Config, error) {
+	config, err := w.tls.build()
+	if err != nil || w.login == "" {
+		return nil, config, err
+	}
+	user, password, found := strings.Cut(string(w.login), ":")
+	if !found {
+		return nil, nil, errors.New("--web-login must have the form USER:PASSWORD")
+	}
+	return url.UserPassword(user, password), config, nil
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -152,4 +153,21 @@ func (b *builder) endpoint(defaultURL string) sinks.Endpoint {
 	endpoint.TLS, err = b.TLS.build()
 	b.check("tls", err)
 	return endpoint
+}
+
+// Outbox builds the sinks and mutes that the file and the flags describe. It opens no connection.
+func (f *File) Outbox(flags SinkFlags, stdout io.Writer, log zerolog.Logger) (outbox.Options, error) {
+	options := outbox.Options{Mutes: f.Mutes, Log: log}
+	var problems []error
+	for _, sink := range flags.overlay(f.Sinks) {
+		route, err := (&builder{Sink: &sink, doc: f.doc, stdout: stdout, log: log}).route()
+		options.Routes = append(options.Routes, route)
+		problems = append(problems, err)
+	}
+	for i, mute := range f.Mutes {
+		if mute.Until.Before(time.Now()) {
+			log.Warn().Msg(f.doc.errorFor(fmt.Sprintf("mutes[%d].until", i), "this mute has expired").Error())
+		}
+	}
+	return options, errors.Join(problems...)
 }

@@ -1,9 +1,8 @@
-package service
+package config
 
 import (
 	"bytes"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"math"
@@ -17,17 +16,17 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
 
 	"github.com/tussle/tussle/ingest/listener"
-	"github.com/tussle/tussle/internal/config"
 	"github.com/tussle/tussle/internal/textfile"
 )
 
-// ListenOptions sets up the audit webhook. Each field is one of the --listen flags.
-type ListenOptions struct {
+// Listen sets up the audit webhook. Each field is one of the --listen flags.
+type Listen struct {
 	Addr                        string
 	CertFile, KeyFile, ClientCA string
-	Token                       config.Secret
+	Token                       Secret
 	TokenFile                   string
 	ClusterFromCert, Anonymous  bool
 	// Accounts, Audience and KeysURL say which push subscriptions of Pub/Sub may post.
@@ -37,8 +36,35 @@ type ListenOptions struct {
 	MaxRequests       int64
 }
 
+// AddFlags defines the --listen* flags.
+func (o *Listen) AddFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&o.Addr, "listen", "",
+		"receive audit events from apiservers, Firehose and Pub/Sub on `ADDR`, such as 127.0.0.1:8443")
+	flags.StringVar(&o.CertFile, "listen-tls-cert-file", "",
+		"serve HTTPS with the PEM certificate in `FILE`; a renewed one is picked up")
+	flags.StringVar(&o.KeyFile, "listen-tls-key-file", "", "the PEM `FILE` with the key of --listen-tls-cert-file")
+	flags.Var(&o.Token, "listen-token", "accept this bearer `TOKEN` for any cluster; prefer TUSSLE_LISTEN_TOKEN")
+	flags.StringVar(&o.TokenFile, "listen-token-file", "",
+		"accept the bearer tokens in `FILE`, one per line; a cluster's name after a token limits it to that cluster")
+	flags.StringVar(&o.ClientCA, "listen-client-ca-file", "",
+		"accept client certificates signed by a CA in the PEM `FILE`")
+	flags.BoolVar(&o.ClusterFromCert, "listen-cluster-from-cert", false,
+		"take the cluster's name from the common name of the client certificate")
+	flags.StringSliceVar(&o.Accounts, "listen-pubsub-account", nil,
+		"accept Pub/Sub pushes from the service account `EMAIL`; EMAIL=CLUSTER limits it to one cluster; may be repeated")
+	flags.StringVar(&o.Audience, "listen-pubsub-audience", "", "expect this `AUDIENCE` in Pub/Sub's tokens")
+	flags.StringVar(&o.KeysURL, "listen-pubsub-keys-url", listener.GoogleKeysURL,
+		"fetch the keys that sign Pub/Sub's tokens from `URL`")
+	flags.BoolVar(&o.Anonymous, "listen-allow-anonymous", false,
+		"allow an address other than loopback without tokens or client certificates")
+	flags.StringVar(&o.MaxBody, "listen-max-body", humanize.IBytes(listener.DefaultMaxBody),
+		"answer 413 to a request larger than `SIZE`")
+	flags.Int64Var(&o.MaxRequests, "listen-max-requests", listener.DefaultMaxRequests,
+		"answer 503 while `N` requests are in progress")
+}
+
 // Open binds the address.
-func (o *ListenOptions) Open(log zerolog.Logger) (*listener.Listener, error) {
+func (o *Listen) Open(log zerolog.Logger) (*listener.Listener, error) {
 	maxBody, err := humanize.ParseBytes(o.MaxBody)
 	if err != nil || maxBody == 0 || maxBody > math.MaxInt32 {
 		return nil, fmt.Errorf("--listen-max-body %q: must be a size above 0 and below 2GiB, such as 64MiB", o.MaxBody)
@@ -72,7 +98,7 @@ func (o *ListenOptions) Open(log zerolog.Logger) (*listener.Listener, error) {
 	return l, nil
 }
 
-func (o *ListenOptions) address(authenticated bool) (*net.TCPAddr, error) {
+func (o *Listen) address(authenticated bool) (*net.TCPAddr, error) {
 	addr, err := net.ResolveTCPAddr("tcp", o.Addr)
 	if err != nil {
 		return nil, fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8443: %w", err)
@@ -85,7 +111,7 @@ func (o *ListenOptions) address(authenticated bool) (*net.TCPAddr, error) {
 	return addr, nil
 }
 
-func (o *ListenOptions) tls(log zerolog.Logger) (*tls.Config, error) {
+func (o *Listen) tls(log zerolog.Logger) (*tls.Config, error) {
 	switch {
 	case (o.CertFile == "") != (o.KeyFile == ""):
 		return nil, errors.New("--listen-tls-cert-file and --listen-tls-key-file go together")
@@ -104,13 +130,8 @@ func (o *ListenOptions) tls(log zerolog.Logger) (*tls.Config, error) {
 	if o.ClientCA == "" {
 		return server, nil
 	}
-	authorities, err := os.ReadFile(o.ClientCA)
-	if err != nil {
+	if server.ClientCAs, err = readCAs(o.ClientCA); err != nil {
 		return nil, fmt.Errorf("--listen-client-ca-file: %w", err)
-	}
-	server.ClientCAs = x509.NewCertPool()
-	if !server.ClientCAs.AppendCertsFromPEM(authorities) {
-		return nil, fmt.Errorf("--listen-client-ca-file: %s holds no PEM certificate", o.ClientCA)
 	}
 	return server, nil
 }
@@ -137,7 +158,7 @@ func renewedCertificate(certFile, keyFile string, log zerolog.Logger) (certifica
 }
 
 // Tokens maps each token to the cluster that it is tied to, or to "".
-func (o *ListenOptions) Tokens() (map[string]string, error) {
+func (o *Listen) Tokens() (map[string]string, error) {
 	tokens := map[string]string{}
 	if o.TokenFile != "" {
 		text, err := os.ReadFile(o.TokenFile)
@@ -186,7 +207,7 @@ func parseTokens(text []byte) (map[string]string, error) {
 }
 
 // pubSub returns nil if Pub/Sub is not asked for.
-func (o *ListenOptions) pubSub() (*listener.PubSubPush, error) {
+func (o *Listen) pubSub() (*listener.PubSubPush, error) {
 	if len(o.Accounts) == 0 && o.Audience == "" {
 		return nil, nil
 	}

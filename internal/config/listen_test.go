@@ -1,4 +1,4 @@
-package service
+package config
 
 import (
 	"maps"
@@ -11,9 +11,9 @@ func TestListenBeyondLoopbackNeedsAuthentication(t *testing.T) {
 	for addr, loopback := range map[string]bool{
 		":8443": false, "0.0.0.0:8443": false, "[::]:8443": false, "127.0.0.1:8443": true, "[::1]:8443": true,
 	} {
-		_, open := (&ListenOptions{Addr: addr}).address(false)
-		_, authenticated := (&ListenOptions{Addr: addr}).address(true)
-		_, allowed := (&ListenOptions{Addr: addr, Anonymous: true}).address(false)
+		_, open := (&Listen{Addr: addr}).address(false)
+		_, authenticated := (&Listen{Addr: addr}).address(true)
+		_, allowed := (&Listen{Addr: addr, Anonymous: true}).address(false)
 		if (open == nil) != loopback || authenticated != nil || allowed != nil {
 			t.Errorf("%s: open %v, authenticated %v, allowed %v", addr, open, authenticated, allowed)
 		}
