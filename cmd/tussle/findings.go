@@ -30,7 +30,7 @@ func (a *app) findingsCommand() *cobra.Command {
 	}
 	output := addOutputFlag(cmd, "text", "json")
 	failOn := addFailOnFlag(cmd.Flags())
-	times := addTimeFlags(cmd.Flags())
+	times := addTimeFlags(cmd)
 	var query historydb.FindingQuery
 	cmd.Flags().BoolVar(&query.Open, "open", false, "list only findings that are still going on")
 	cmd.Flags().StringVar(&query.Object, "object", "", "list only findings whose object or webhook contains `TEXT`")
@@ -38,15 +38,11 @@ func (a *app) findingsCommand() *cobra.Command {
 		"list only findings with a writer whose user, field manager or Pod contains `TEXT`")
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		window, zone, err := times.resolve()
-		if err != nil {
-			return err
-		}
 		query.Cluster = a.cluster
-		query.Since = window.Since
-		query.Until = window.Until
+		query.Since = times.window.Since
+		query.Until = times.window.Until
 		var result *report.Report
-		err = a.withHistory(paths, func(r historydb.Reader) (err error) {
+		err := a.withHistory(paths, func(r historydb.Reader) (err error) {
 			result, err = historydb.List(cmd.Context(), r, query)
 			return err
 		})
@@ -56,7 +52,7 @@ func (a *app) findingsCommand() *cobra.Command {
 		case output.value == "json":
 			return failOn.verdict(result, a.newJSONEncoder().Encode(result))
 		}
-		return failOn.verdict(result, terminal.NewPrinter(a.stdout, zone).Findings(result))
+		return failOn.verdict(result, terminal.NewPrinter(a.stdout, times.zone).Findings(result))
 	}
 	return cmd
 }

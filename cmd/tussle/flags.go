@@ -14,7 +14,6 @@ import (
 	"github.com/tussle/tussle/internal/spelling"
 	"github.com/tussle/tussle/internal/timetext"
 	"github.com/tussle/tussle/sinks/report"
-	"github.com/tussle/tussle/sinks/report/timeline"
 )
 
 // explainMistakes improves on cobra's answers to a mistyped command line. It also completes the flags
@@ -99,16 +98,6 @@ func addOutputFlag(cmd *cobra.Command, formats ...string) *oneOf {
 	return choice
 }
 
-func addObjectsFlag(flags *pflag.FlagSet) *[]string {
-	return flags.StringArray("objects", nil,
-		"compare the first writes with the objects in `[CLUSTER=]FILE`, saved before the log begins")
-}
-
-func addObjectFlags(flags *pflag.FlagSet, filter *timeline.Filter) {
-	flags.StringVar(&filter.Object, "object", "", "show only the object called `NAME`, or TYPE/NAME")
-	flags.StringVarP(&filter.Namespace, "namespace", "n", "", "show only the objects in this `NAMESPACE`")
-}
-
 // failOnFlag is --fail-on.
 type failOnFlag struct{ *oneOf }
 
@@ -136,33 +125,36 @@ func needsPaths(what string) cobra.PositionalArgs {
 	}
 }
 
-// timeFlags are --since, --until and --timezone.
+// timeFlags are --since, --until and --timezone. Their window and zone are known once the command runs.
 type timeFlags struct {
-	since, until, zone string
+	since, until, timezone string
+	window                 report.Window
+	zone                   *time.Location
 }
 
-func addTimeFlags(flags *pflag.FlagSet) *timeFlags {
-	f := &timeFlags{}
+func addTimeFlags(cmd *cobra.Command) *timeFlags {
+	f, flags := &timeFlags{}, cmd.Flags()
 	flags.StringVar(&f.since, "since", "",
 		"leave out what ended before `TIME`: a timestamp, a date, or a duration ago such as 2h or 3d")
 	flags.StringVar(&f.until, "until", "", "leave out what came after `TIME`; a date includes its whole day")
-	flags.StringVar(&f.zone, "timezone", "UTC", "show and read times in `ZONE`, such as Europe/Berlin or Local")
+	flags.StringVar(&f.timezone, "timezone", "UTC", "show and read times in `ZONE`, such as Europe/Berlin or Local")
+	cmd.PreRunE = func(*cobra.Command, []string) error { return f.resolve() }
 	return f
 }
 
-func (f *timeFlags) resolve() (window report.Window, zone *time.Location, err error) {
-	if zone, err = time.LoadLocation(f.zone); err != nil {
-		return window, nil, fmt.Errorf("--timezone: %q is not a zone: use a name such as UTC, Local or Europe/Berlin", f.zone)
+func (f *timeFlags) resolve() (err error) {
+	if f.zone, err = time.LoadLocation(f.timezone); err != nil {
+		return fmt.Errorf("--timezone: %q is not a zone: use a name such as UTC, Local or Europe/Berlin", f.timezone)
 	}
 	now := time.Now()
-	if window.Since, err = timetext.Moment(f.since, zone, now, false); err != nil {
-		return window, nil, fmt.Errorf("--since: %w", err)
+	if f.window.Since, err = timetext.Moment(f.since, f.zone, now, false); err != nil {
+		return fmt.Errorf("--since: %w", err)
 	}
-	if window.Until, err = timetext.Moment(f.until, zone, now, true); err != nil {
-		return window, nil, fmt.Errorf("--until: %w", err)
+	if f.window.Until, err = timetext.Moment(f.until, f.zone, now, true); err != nil {
+		return fmt.Errorf("--until: %w", err)
 	}
-	if !window.Until.IsZero() && window.Until.Before(window.Since) {
-		return window, nil, errors.New("--until is before --since")
+	if !f.window.Until.IsZero() && f.window.Until.Before(f.window.Since) {
+		return errors.New("--until is before --since")
 	}
-	return window, zone, nil
+	return nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -17,7 +16,6 @@ import (
 	"github.com/tussle/tussle/internal/config"
 	"github.com/tussle/tussle/internal/historydb"
 	"github.com/tussle/tussle/internal/store"
-	"github.com/tussle/tussle/sinks/report"
 )
 
 // keepFlags says where watch keeps its history, and how much of it.
@@ -98,20 +96,4 @@ func (a *app) withHistory(paths []string, read func(historydb.Reader) error) err
 		return err
 	}
 	return errors.Join(read(db), db.Close())
-}
-
-// loadHistory is readLog for a history, whose writes were classified under the settings of watch.
-func (a *app) loadHistory(
-	ctx context.Context, paths, objectPaths []string, scope historydb.Scope,
-) (result *report.Report, log *report.Log, err error) {
-	if len(objectPaths) > 0 || a.rules.ShowValues {
-		return nil, nil, errors.New("--objects and --show-values need a log: " +
-			"watch has already compared the writes in a history, and did not store the values that it hides")
-	}
-	scope.Cluster = a.cluster
-	err = a.withHistory(paths, func(r historydb.Reader) (err error) {
-		result, log, err = historydb.Load(ctx, r, scope)
-		return err
-	})
-	return result, log, err
 }

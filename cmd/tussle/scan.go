@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -36,50 +37,49 @@ func (a *app) scanCommand() *cobra.Command {
 		Example: "  tussle scan /var/log/kubernetes/audit/\n  tussle scan -o json --fail-on warning export.json.gz",
 		Args:    needsPaths("audit logs"),
 	}
-	output := addOutputFlag(cmd, "text", "json", "html", "markdown")
-	a.addResourcesFlag(cmd.Flags())
-	a.addShowValuesFlag(cmd.Flags())
+	f := a.addLogFlags(cmd, "text", "json", "html", "markdown")
 	failOn := addFailOnFlag(cmd.Flags())
-	times := addTimeFlags(cmd.Flags())
-	objectPaths := addObjectsFlag(cmd.Flags())
-	var filter timeline.Filter
-	addObjectFlags(cmd.Flags(), &filter)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		window, zone, err := times.resolve()
+		// Only a page and a post-mortem count the writes to objects that have no finding.
+		countsAll := f.output.value == "html" || f.output.value == "markdown"
+		wanted := func(o finding.Object, hasFinding bool) bool {
+			return hasFinding || countsAll && f.filter.KeepsObject(o)
+		}
+		input := pipeline.Input{Paths: paths, Window: f.window, OnlyBusy: f.filter.Object == ""}
+		result, log, err := a.analyse(cmd.Context(), f, input, historydb.Scope{Wanted: wanted})
 		if err != nil {
 			return err
 		}
-		var result *report.Report
-		var log *report.Log
-		if slices.ContainsFunc(paths, isHistory) {
-			// Only a page and a post-mortem count the writes to objects that have no finding.
-			countsAll := output.value == "html" || output.value == "markdown"
-			wanted := func(o finding.Object, hasFinding bool) bool {
-				return hasFinding || countsAll && filter.KeepsObject(o)
-			}
-			scope := historydb.Scope{Window: window, Wanted: wanted}
-			result, log, err = a.loadHistory(cmd.Context(), paths, *objectPaths, scope)
-		} else {
-			input := pipeline.Input{Paths: paths, Window: window, Wanted: filter.KeepsObject, OnlyBusy: filter.Object == ""}
-			var read *pipeline.Log
-			if read, err = a.readLog(cmd.Context(), input, *objectPaths); err == nil {
-				result, log = read.Analyse(window), &read.Log
-			}
-		}
-		if err != nil {
+		f.filter.Window = f.window
+		if err := f.filter.Narrow(result, &log.Log); err != nil {
 			return err
 		}
-		filter.Window = window
-		if err := filter.Narrow(result, log); err != nil {
-			return err
-		}
-		if output.value != "text" {
+		if f.output.value != "text" {
 			a.logProblems(result)
 		}
-		return failOn.verdict(result, a.writeReport(output.value, result, log, filter, zone))
+		return failOn.verdict(result, a.writeReport(f.output.value, result, &log.Log, f.filter, f.zone))
 	}
 	return cmd
+}
+
+// logFlags are the flags that scan, timeline and writers share.
+type logFlags struct {
+	*timeFlags
+	output  *oneOf
+	filter  timeline.Filter
+	objects []string
+}
+
+func (a *app) addLogFlags(cmd *cobra.Command, formats ...string) *logFlags {
+	f, flags := &logFlags{timeFlags: addTimeFlags(cmd), output: addOutputFlag(cmd, formats...)}, cmd.Flags()
+	flags.StringVar(&f.filter.Object, "object", "", "show only the object called `NAME`, or TYPE/NAME")
+	flags.StringVarP(&f.filter.Namespace, "namespace", "n", "", "show only the objects in this `NAMESPACE`")
+	flags.StringArrayVar(&f.objects, "objects", nil,
+		"compare the first writes with the objects in `[CLUSTER=]FILE`, saved before the log begins")
+	a.addResourcesFlag(flags)
+	a.addShowValuesFlag(flags)
+	return f
 }
 
 // logProblems tells of unreadable records where the result is not for a person's eyes.
@@ -112,16 +112,40 @@ func (a *app) newJSONEncoder() *json.Encoder {
 	return encoder
 }
 
-// readLog completes an input with the settings and the objects in some files, and reads it.
-func (a *app) readLog(ctx context.Context, input pipeline.Input, objectPaths []string) (_ *pipeline.Log, err error) {
-	if input.Objects, err = manifest.ReadSeeds(objectPaths, a.stdin, a.rules); err != nil {
-		return nil, err
+// analyse completes an input with the flags and the settings, and reads it. If its paths name a history, whose
+// writes were classified under the settings of watch, it loads the scope's part of that instead.
+func (a *app) analyse(
+	ctx context.Context, f *logFlags, input pipeline.Input, scope historydb.Scope,
+) (result *report.Report, log *pipeline.Log, err error) {
+	if slices.ContainsFunc(input.Paths, isHistory) {
+		if len(f.objects) > 0 || a.rules.ShowValues {
+			return nil, nil, errors.New("--objects and --show-values need a log: " +
+				"watch has already compared the writes in a history, and did not store the values that it hides")
+		}
+		scope.Cluster = a.cluster
+		scope.Window = f.window
+		err = a.withHistory(input.Paths, func(r historydb.Reader) (err error) {
+			var stored *report.Log
+			if result, stored, err = historydb.Load(ctx, r, scope); err == nil {
+				log = &pipeline.Log{Log: *stored}
+			}
+			return err
+		})
+		return result, log, err
+	}
+	if input.Objects, err = manifest.ReadSeeds(f.objects, a.stdin, a.rules); err != nil {
+		return nil, nil, err
 	}
 	options, done := a.readOptions()
-	defer done()
 	input.Options = options
 	input.Rules = a.rules
-	return input.Read(ctx)
+	input.Wanted = f.filter.KeepsObject
+	log, err = input.Read(ctx)
+	done()
+	if err != nil {
+		return nil, nil, err
+	}
+	return log.Analyse(f.window), log, nil
 }
 
 // readOptions shows a progress bar if reading takes a while and someone is watching. Done removes that.

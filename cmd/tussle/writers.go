@@ -27,34 +27,26 @@ func (a *app) writersCommand() *cobra.Command {
 			"  kubectl get deploy/web -o yaml --show-managed-fields | tussle writers -",
 		Args: needsPaths("audit logs"),
 	}
-	flags := addHistoryFlags(cmd)
-	flags.owners = true
-	a.addResourcesFlag(cmd.Flags())
-	a.addShowValuesFlag(cmd.Flags())
+	flags := a.addLogFlags(cmd, "text", "json")
 	top := cmd.Flags().Bool("top", false,
 		"rank the busiest writers of all resources, with their share of no-op writes and the log volume they cause")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		if *top {
 			return a.printTop(cmd.Context(), paths, flags)
 		}
-		past, err := a.readHistories(cmd.Context(), paths, flags)
+		input := pipeline.Input{Paths: paths, Window: flags.window, KeepsOwners: true}
+		past, err := a.readHistories(cmd.Context(), flags, input)
 		if err != nil {
 			return err
 		}
-		writers := timeline.WritersOf(past.histories, past.filter.Window)
-		if past.log != nil {
-			writers = append(writers, timeline.OwnersOf(past.histories, past.log.Owners)...)
-		}
-		return printResults(a, past, writers, timeline.WriteWriters)
+		writers := timeline.WritersOf(past.histories, flags.window)
+		writers = append(writers, timeline.OwnersOf(past.histories, past.log.Owners)...)
+		return printResults(a, flags, past.summary, writers, timeline.WriteWriters)
 	}
 	return cmd
 }
 
-func (a *app) printTop(ctx context.Context, paths []string, flags *historyFlags) error {
-	window, zone, err := flags.times.resolve()
-	if err != nil {
-		return err
-	}
+func (a *app) printTop(ctx context.Context, paths []string, flags *logFlags) error {
 	if slices.ContainsFunc(paths, isHistory) {
 		return errors.New("--top needs a log, since it ranks the writers of all resources: " +
 			"a history has only the watched ones")
@@ -66,7 +58,7 @@ func (a *app) printTop(ctx context.Context, paths []string, flags *historyFlags)
 			(len(types) == 0 || slices.ContainsFunc(types, object.ResourceOf(o).Is))
 	}
 	options, done := a.readOptions()
-	ranking, err := pipeline.Input{Paths: paths, Window: window, Options: options}.RankWriters(ctx, wanted)
+	ranking, err := pipeline.Input{Paths: paths, Window: flags.window, Options: options}.RankWriters(ctx, wanted)
 	done()
 	if err != nil {
 		return err
@@ -74,5 +66,5 @@ func (a *app) printTop(ctx context.Context, paths []string, flags *historyFlags)
 	if flags.output.value == "json" {
 		return a.newJSONEncoder().Encode(ranking)
 	}
-	return terminal.NewPrinter(a.stdout, zone).Ranking(ranking)
+	return terminal.NewPrinter(a.stdout, flags.zone).Ranking(ranking)
 }
