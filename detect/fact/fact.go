@@ -131,6 +131,14 @@ func Hash(parts ...string) uint64 {
 	return hash.Sum64()
 }
 
+// Earlier returns the earlier of two times. It takes the zero time for none.
+func Earlier(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
 // Later returns the later of two times.
 func Later(a, b time.Time) time.Time {
 	if b.After(a) {

@@ -59,9 +59,7 @@ type clusterGap struct {
 }
 
 func (g *clusterGap) add(row queuedRow) {
-	if g.From.IsZero() || !row.At.IsZero() && row.At.Before(g.From) {
-		g.From = row.At
-	}
+	g.From = fact.Earlier(g.From, row.At)
 	g.To = fact.Later(g.To, row.At)
 	if !row.Revises {
 		g.Lost++

@@ -83,7 +83,7 @@ func (db *DB) Mute(ctx context.Context, id string, until time.Time, by, reason s
 		return nil, err
 	}
 	d.Until = until.UTC().Round(time.Second)
-	return db.decide(ctx, id, func(t *tx, f *finding.Finding) bool {
+	return db.decide(ctx, id, "is over", func(t *tx, f *finding.Finding) bool {
 		t.insertDecision(f, d)
 		return true
 	})
@@ -95,7 +95,7 @@ func (db *DB) Unmute(ctx context.Context, id, by string) ([]finding.Finding, err
 	if err != nil {
 		return nil, err
 	}
-	unmuted, err := db.decide(ctx, id, func(t *tx, f *finding.Finding) bool {
+	return db.decide(ctx, id, "is not muted", func(t *tx, f *finding.Finding) bool {
 		if f.Decision == nil {
 			return false
 		}
@@ -103,10 +103,6 @@ func (db *DB) Unmute(ctx context.Context, id, by string) ([]finding.Finding, err
 		f.Decision = nil
 		return true
 	})
-	if err == nil && unmuted == nil {
-		err = QueryError("the finding " + id + " is not muted")
-	}
-	return unmuted, err
 }
 
 // Accept closes one finding as intended, and returns it.
@@ -115,20 +111,17 @@ func (db *DB) Accept(ctx context.Context, id, by, reason string) ([]finding.Find
 	if err != nil {
 		return nil, err
 	}
-	accepted, err := db.decide(ctx, id, func(t *tx, f *finding.Finding) bool {
-		if f.ID == id && !f.Kind.CanBeAccepted() {
+	return db.decide(ctx, id, "is over", func(t *tx, f *finding.Finding) bool {
+		if f.ID != id {
+			return false
+		}
+		if !f.Kind.CanBeAccepted() {
 			t.fail(QueryError(fmt.Sprintf("only a weakened guard, a drift or a risk can be accepted, and %s is of kind %s: "+
 				"mute it instead", id, f.Kind)))
 		}
-		if f.ID == id {
-			t.insertDecision(f, d)
-		}
-		return f.ID == id
+		t.insertDecision(f, d)
+		return true
 	})
-	if err == nil && accepted == nil {
-		err = QueryError("the finding " + id + " is over")
-	}
-	return accepted, err
 }
 
 func newDecision(action finding.Action, by, reason string) (finding.Decision, error) {
@@ -153,15 +146,12 @@ func (t *tx) insertDecision(f *finding.Finding, d finding.Decision) {
 }
 
 // decide offers each open finding that has the id, or is of that incident, and returns those that were changed.
+// If none was, the error ends with whyNone.
 func (db *DB) decide(
-	ctx context.Context, id string, change func(*tx, *finding.Finding) bool,
+	ctx context.Context, id, whyNone string, change func(*tx, *finding.Finding) bool,
 ) (changed []finding.Finding, err error) {
 	err = db.write(ctx, func(t *tx) {
-		var detail string
-		var found []Finding
-		t.each("SELECT detail FROM findings WHERE id = ? OR incident = ? ORDER BY urgency DESC, first_at",
-			values{text(id), text(id)}, values{&detail},
-			func() { found = append(found, Finding{Finding: fromJSON[finding.Finding](t, detail)}) })
+		found := t.findingsWhere("id = ? OR incident = ? ORDER BY urgency DESC, first_at", text(id), text(id))
 		if len(found) == 0 {
 			t.fail(QueryError(fmt.Sprintf(`the history has no finding with the id %.64q; "tussle findings" lists them`, id)))
 		}
@@ -174,6 +164,9 @@ func (db *DB) decide(
 			if change(t, &f.Finding) {
 				changed = append(changed, f.Finding)
 			}
+		}
+		if changed == nil {
+			t.fail(QueryError("the finding " + id + " " + whyNone))
 		}
 	})
 	if err != nil {

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tussle/tussle/detect/fact"
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/history"
+	"github.com/tussle/tussle/internal/spelling"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 )
@@ -102,12 +104,10 @@ func (l *loader) loadFindings(ctx context.Context) error {
 // around returns a time that takes in some findings, and the write that may have set them off.
 func around(findings []finding.Finding) report.Window {
 	const before, after = 24 * time.Hour, time.Minute
-	w := report.Window{Since: findings[0].FirstSeen}
+	var w report.Window
 	isOpen := false
 	for _, f := range findings {
-		if first := f.FirstSeen.Add(-before); first.Before(w.Since) {
-			w.Since = first
-		}
+		w.Since = fact.Earlier(w.Since, f.FirstSeen.Add(-before))
 		w.Until = fact.Later(w.Until, fact.Later(f.LastSeen, f.ResolvedAt).Add(after))
 		isOpen = isOpen || f.Status == finding.Firing
 	}
@@ -242,5 +242,44 @@ func (l *loader) addNotes() {
 	if l.isEstimate {
 		s.SayMissing("The time that was asked for begins or ends within a long run of writes, for which the history keeps " +
 			"only five-minute totals, so the counts there are estimates.")
+	}
+}
+
+// clustersNamed returns the cluster of a name, which it spells as the history does, or all for no name.
+func clustersNamed(ctx context.Context, r Reader, name *string) ([]Cluster, error) {
+	clusters, err := r.Clusters(ctx)
+	if err != nil || *name == "" {
+		return clusters, err
+	}
+	var names []string
+	for _, c := range clusters {
+		names = append(names, c.Name)
+	}
+	// The name of an AKS cluster is read in lower case.
+	for _, spelled := range []string{*name, strings.ToLower(*name)} {
+		if at := slices.Index(names, spelled); at >= 0 {
+			*name = spelled
+			return clusters[at : at+1], nil
+		}
+	}
+	return nil, QueryError(fmt.Sprintf("the history has no cluster named %.200q%s", *name, spelling.Hint(*name, names)))
+}
+
+func allFindings(ctx context.Context, r Reader, q FindingQuery) ([]finding.Finding, error) {
+	all, places := []finding.Finding{}, map[string]int{}
+	for {
+		page, err := r.Findings(ctx, q)
+		for _, f := range page.Items {
+			// One that ends between two pages is on both.
+			if at, isKnown := places[f.ID]; isKnown {
+				all[at] = f.Finding
+			} else {
+				places[f.ID] = len(all)
+				all = append(all, f.Finding)
+			}
+		}
+		if q.After = page.Next; err != nil || q.After == "" {
+			return all, err
+		}
 	}
 }

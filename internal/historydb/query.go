@@ -93,6 +93,13 @@ func (db *DB) Findings(ctx context.Context, q FindingQuery) (Page[Finding], erro
 	return page, err
 }
 
+func (t *tx) findingsWhere(where string, args ...any) (found []Finding) {
+	var detail string
+	t.each("SELECT detail FROM findings WHERE "+where, args, values{&detail},
+		func() { found = append(found, Finding{Finding: fromJSON[finding.Finding](t, detail)}) })
+	return found
+}
+
 func (t *tx) addLife(f *Finding) {
 	var step Transition
 	var severity int

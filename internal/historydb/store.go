@@ -47,13 +47,7 @@ func (db *DB) store(ctx context.Context, b *batch) error {
 func (b *batch) clusters() map[string]Cluster {
 	all := map[string]Cluster{}
 	note := func(name string, at time.Time) {
-		c := all[name]
-		c.Name = name
-		if c.First.IsZero() || !at.IsZero() && at.Before(c.First) {
-			c.First = at
-		}
-		c.Last = fact.Later(c.Last, at)
-		all[name] = c
+		all[name] = Cluster{Name: name, First: fact.Earlier(all[name].First, at), Last: fact.Later(all[name].Last, at)}
 	}
 	for _, o := range b.Objects {
 		for _, row := range o.Rows {
@@ -106,15 +100,10 @@ func (t *tx) storeStatus(s Status) {
 		t.storeFinding(&s.Open[i], s.Noted)
 	}
 	// The end of these was lost, or their state was.
-	var detail string
-	var vanished []finding.Finding
-	t.each("SELECT detail FROM findings WHERE cluster = ? AND urgency > 0 AND noted_at < ?",
-		values{text(s.Name), nanos(s.Noted)}, values{&detail},
-		func() { vanished = append(vanished, fromJSON[finding.Finding](t, detail)) })
-	for _, f := range vanished {
+	for _, f := range t.findingsWhere("cluster = ? AND urgency > 0 AND noted_at < ?", text(s.Name), nanos(s.Noted)) {
 		f.Abandon(fact.Later(f.LastSeen, s.Last))
-		t.storeFinding(&f, s.Noted)
-		t.storeTransition(finding.Ended, &f)
+		t.storeFinding(&f.Finding, s.Noted)
+		t.storeTransition(finding.Ended, &f.Finding)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/tussle/tussle/detect/fact"
@@ -70,9 +71,7 @@ func (t *tx) noteRows(o *objectRow, rows []queuedRow, effects map[ID]*Effect) {
 	o.unfolded += len(rows)
 	var latest *Effect
 	for _, row := range rows {
-		if o.first.IsZero() || !row.At.IsZero() && row.At.Before(o.first) {
-			o.first = row.At
-		}
+		o.first = fact.Earlier(o.first, row.At)
 		o.last = fact.Later(o.last, row.At)
 		if at := row.At.Add(row.Delay); effects[row.Effect].mayChange() && !at.Before(o.changed) {
 			o.changed = at
@@ -101,15 +100,13 @@ func (t *tx) foldOldest(o *objectRow, b *objectBatch, added []queuedRow, whole i
 	t.eachRow(" WHERE object = ? AND at > ?", values{o.id, from}, func(row Row) { all = append(all, queuedRow{Row: row}) })
 	early := func(row queuedRow) bool { return !row.At.After(folded) }
 	all = distinct(append(all, slices.DeleteFunc(slices.Clone(added), early)...))
-	o.unfolded = len(slices.DeleteFunc(slices.Clone(all), early))
+	o.unfolded = len(all) - countUntil(all, folded)
 	if o.unfolded <= 2*whole {
 		return added
 	}
 	o.foldedAt = all[len(all)-whole-1].At
-	isLater := func(row queuedRow) bool { return row.At.After(o.foldedAt) }
-	count := len(all)
-	old := slices.DeleteFunc(all, isLater)
-	o.unfolded = count - len(old)
+	old := all[:countUntil(all, o.foldedAt)]
+	o.unfolded = len(all) - len(old)
 
 	kept := fold(old, shapes, t.beginnings(b.Cluster, o))
 	until := nanos(o.foldedAt)
@@ -120,7 +117,13 @@ func (t *tx) foldOldest(o *objectRow, b *objectBatch, added []queuedRow, whole i
 		t.exec("DELETE FROM "+table+" WHERE object = ? AND first_at > ? AND last_at <= ? AND id NOT IN "+
 			listOf(slices.Collect(maps.Keys(needed))), o.id, from, until)
 	}
-	return append(kept, slices.DeleteFunc(added, func(row queuedRow) bool { return !early(row) && !isLater(row) })...)
+	isFolded := func(row queuedRow) bool { return !early(row) && !row.At.After(o.foldedAt) }
+	return append(kept, slices.DeleteFunc(added, isFolded)...)
+}
+
+// countUntil counts the sorted rows that are no later than a time.
+func countUntil(rows []queuedRow, last time.Time) int {
+	return sort.Search(len(rows), func(i int) bool { return rows[i].At.After(last) })
 }
 
 // beginnings returns what tells whether a row is among those with which a finding began. Reports show those one by one.

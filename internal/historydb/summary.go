@@ -1,6 +1,7 @@
 package historydb
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -19,9 +20,7 @@ func Summarize(clusters []Cluster, window report.Window) report.Summary {
 	var resources []string
 	for _, c := range clusters {
 		s.Clusters = append(s.Clusters, c.Name)
-		if s.From.IsZero() || !c.First.IsZero() && c.First.Before(s.From) {
-			s.From = c.First
-		}
+		s.From = fact.Earlier(s.From, c.First)
 		s.To = fact.Later(s.To, c.Last)
 		resources = words.AppendNew(resources, c.Resources...)
 		for _, spot := range c.BlindSpots {
@@ -74,4 +73,17 @@ func inCluster(all []Cluster, c Cluster, note string) string {
 		return c.Name + ": " + note
 	}
 	return note
+}
+
+// List reports all the findings that a query selects, in the order of Reader.Findings.
+func List(ctx context.Context, r Reader, q FindingQuery) (*report.Report, error) {
+	clusters, err := clustersNamed(ctx, r, &q.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	result := report.New()
+	result.Summary = Summarize(clusters, report.Window{Since: q.Since, Until: q.Until})
+	result.Summary.Blips = nil
+	result.Findings, err = allFindings(ctx, r, q)
+	return result, err
 }

@@ -2,10 +2,34 @@ package pipeline
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tussle/tussle/detect"
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
+	"github.com/tussle/tussle/sinks/report"
 )
+
+// Check judges objects as they stand, with no log. The findings bear the given time.
+func Check(cluster string, rules detect.Rules, objects *detect.Objects, now time.Time) *report.Report {
+	result := report.New()
+	s := &result.Summary
+	s.Clusters = []string{cluster}
+	s.Configurations = objects.Len()
+	s.BlindSpots = append(s.BlindSpots, objects.BlindSpots...)
+	for _, review := range objects.Reviews() {
+		d := NewDetector(cluster, WithoutWaiting(rules), review)
+		Detect(d, Step{Now: now})
+		for _, f := range d.Open() {
+			f.File, f.Line = review.Place(f.Object)
+			result.Findings = append(result.Findings, f)
+		}
+		s.BlindSpots = words.AppendNew(s.BlindSpots, review.BlindSpotsOf(d)...)
+	}
+	slices.SortFunc(result.Findings, finding.Compare)
+	result.Waive(objects.Waiver)
+	return result
+}
 
 // maxPatchRounds is more than the kinds of finding that one configuration can have.
 const maxPatchRounds = 8
