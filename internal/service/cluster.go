@@ -42,14 +42,15 @@ type cluster struct {
 	placeholder bool
 	// mutes has the latest of each open finding that has had one.
 	mutes map[string]mute
-	remembered
+	// recordedFrom is where its time stood when this process first had its events.
+	recordedFrom time.Time
 
 	// findings caches detector.Open, which every resync needs, while fresh is set.
-	findings                 []finding.Finding
-	fresh                    bool
-	evictions                int64
-	blindSpots               map[string]bool
-	reviewDue, blindSpotsDue time.Time
+	findings                            []finding.Finding
+	fresh                               bool
+	evictions                           int64
+	blindSpots                          map[string]bool
+	reviewDue, statusDue, blindSpotsDue time.Time
 }
 
 // cluster returns the named cluster, which may push out the one that has been quiet longest.
@@ -151,7 +152,9 @@ func (w *worker) advance(c *cluster, now time.Time) {
 // They only gather it, under the worker's lock, and act once the next commit has made it durable.
 func (w *worker) consume(c *cluster, output pipeline.Output) {
 	for i := range output.Updates {
-		w.reviewMute(c, &output.Updates[i])
+		u := &output.Updates[i]
+		w.reviewMute(c, u)
+		w.metrics.updates.WithLabelValues(string(u.Finding.Kind), string(u.Transition)).Inc()
 	}
 	if w.history != nil {
 		w.history.Add(c.name, output.Updates, output.Journal)
@@ -160,7 +163,6 @@ func (w *worker) consume(c *cluster, output pipeline.Output) {
 	if news == 0 {
 		return
 	}
-	w.metrics.countUpdates(output.Updates)
 	w.box.Add(c.name, output.Updates, output.Changes)
 	w.unsaved.clusters[c] = true
 	w.unsaved.news += news

@@ -72,12 +72,6 @@ func newMetrics(s *Service) *metrics {
 	return m
 }
 
-func (m *metrics) countUpdates(updates []finding.Update) {
-	for _, update := range updates {
-		m.updates.WithLabelValues(string(update.Finding.Kind), string(update.Transition)).Inc()
-	}
-}
-
 // countDeliveries adds what the outbox has done since the last call.
 func (w *worker) countDeliveries() {
 	m, earlier := w.metrics, w.counted

@@ -3,7 +3,6 @@ package store
 
 import (
 	"fmt"
-	"sync"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -21,21 +20,15 @@ func (e newerError) Error() string {
 	return fmt.Sprintf("has format %d, from a newer tussle", int(e))
 }
 
-// compressor cannot fail, since its options are valid and it has no stream.
-var compressor = sync.OnceValue(func() *zstd.Encoder {
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
+// These cannot fail, since their options are valid and they have no stream. The limit refuses a damaged size.
+var (
+	compressor, _ = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
 		zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
-	return encoder
-})
+	decompressor, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(1<<30))
+)
 
 // Compress packs a value with zstd.
-func Compress(value []byte) []byte { return compressor().EncodeAll(value, []byte{}) }
-
-// decompressor cannot fail either. Its limit refuses a damaged size.
-var decompressor = sync.OnceValue(func() *zstd.Decoder {
-	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(1<<30))
-	return decoder
-})
+func Compress(value []byte) []byte { return compressor.EncodeAll(value, []byte{}) }
 
 // Decompress undoes Compress.
-func Decompress(packed []byte) ([]byte, error) { return decompressor().DecodeAll(packed, []byte{}) }
+func Decompress(packed []byte) ([]byte, error) { return decompressor.DecodeAll(packed, []byte{}) }
