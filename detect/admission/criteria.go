@@ -187,7 +187,7 @@ func (c Criteria) judgeObject(a *Attempt) Verdict {
 	switch {
 	case unmet == "":
 		return Verdict{Called, "its objectSelector selects the object"}
-	case a.OldObject != nil && selects.matches(a.OldObject.GetLabels()):
+	case a.OldObject != nil && selects.Matches(labels.Set(a.OldObject.GetLabels())):
 		return Verdict{Called, "its objectSelector selects the object as it was before"}
 	}
 	return Verdict{LeftOut, "its objectSelector " + unmet}

@@ -127,7 +127,7 @@ func (e example) delayBy(waiters []waiter, conditions *evaluator) *Delay {
 	delay := &Delay{Resource: e.Resource, ByConfiguration: map[string]int{}}
 	attempt := e.sketch(e.Operations[0], "", nil)
 	for _, w := range waiters {
-		if !w.Covers(e.Request) || !w.objects.matches(e.object) || e.Namespace != "" && !w.namespaces.matches(e.namespace) {
+		if !w.Covers(e.Request) || !w.objects.Matches(e.object) || e.Namespace != "" && !w.namespaces.Matches(e.namespace) {
 			continue
 		}
 		seconds := int(w.Get(object.Timeout).Parsed().Int())

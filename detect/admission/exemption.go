@@ -167,7 +167,7 @@ func selectsNoName(s selector) bool {
 	for _, term := range terms {
 		names = append(names, term.ValuesUnsorted()...)
 	}
-	return !slices.ContainsFunc(names, func(name string) bool { return byName.matches(labels.Set{NameLabel: name}) })
+	return !slices.ContainsFunc(names, func(name string) bool { return byName.Matches(labels.Set{NameLabel: name}) })
 }
 
 // withTerms adds those terms to the namespaceSelector that it lacks. A patch replaces the list, so it has them all.

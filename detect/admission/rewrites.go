@@ -71,12 +71,8 @@ func isPlaceholder(value gjson.Result) bool { return value.Raw == `""` || value.
 
 // Injections returns the annotations with which an object asks for a caBundle.
 func Injections(state *object.State) (annotations []string) {
-	all := state.Section(object.Annotations)
-	if all == nil {
-		return nil
-	}
 	for _, injector := range injectors {
-		value := all.Get(injector.annotation)
+		value := state.Section(object.Annotations).Get(injector.annotation)
 		if value.IsSet() && value.Parsed().String() != "" && (!injector.isSwitch || value.Parsed().Bool()) {
 			annotations = append(annotations, injector.annotation)
 		}

@@ -21,8 +21,6 @@ func selectorOf(declared *metav1.LabelSelector) selector {
 	return selector{parsed}
 }
 
-func (s selector) matches(has labels.Set) bool { return s.Matches(has) }
-
 // example returns the fewest labels that opt in to the selector.
 func (s selector) example() labels.Set {
 	example := labels.Set{}

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -46,7 +47,7 @@ func (e *evaluator) judgeConditions(w *Webhook, r Request, hazard Hazard, object
 	var verdict Verdict
 	for _, operation := range r.Operations {
 		one := r
-		one.Operations = append(one.Operations[:0:0], operation)
+		one.Operations = []admissionv1.OperationType{operation}
 		for i := 0; i < len(objects) && w.Covers(one); i++ {
 			switch found := e.judgeSenders(w, r.sketch(operation, hazard.Name, objects[i]), hazard.senders()); found.Outcome {
 			case Called, Failed:

@@ -4,6 +4,7 @@ package admission
 
 import (
 	"cmp"
+	"crypto/x509"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -68,10 +69,7 @@ func (w *Webhook) IsOff() bool {
 }
 
 // IsOptIn reports whether objects need a label to be intercepted.
-func (w *Webhook) IsOptIn() bool {
-	selector, err := metav1.LabelSelectorAsSelector(&w.ObjectSelector)
-	return err != nil || !selector.Matches(labels.Set{})
-}
+func (w *Webhook) IsOptIn() bool { return !selectorOf(&w.ObjectSelector).Matches(labels.Set{}) }
 
 // Request is a kind of request.
 type Request struct {
@@ -139,4 +137,18 @@ func (w *Webhook) Selects(namespace string, known Namespaces) (selected, certain
 		}
 	}
 	return true, certain
+}
+
+// LastCA returns the certificate in a webhook's caBundle that expires last, or nil.
+func LastCA(webhook *object.Part) *x509.Certificate {
+	certificates := object.Certificates(webhook.Get(object.CABundle).Parsed())
+	if len(certificates) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(certificates, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+}
+
+// IsRenewedWeekly reports whether a CA is always near its end. Knative's library issues them for one week.
+func IsRenewedWeekly(ca *x509.Certificate) bool {
+	return slices.Contains(ca.Subject.Organization, "knative.dev")
 }

@@ -37,11 +37,8 @@ type Workload struct {
 		Replicas *int32
 		Template corev1.PodTemplateSpec
 	}
-	Status struct{ Conditions []Condition }
+	Status struct{ Conditions []metav1.Condition }
 }
-
-// Condition is one of an object's status.
-type Condition struct{ Type, Status, Reason, Message string }
 
 // Service returns the one that a webhook calls, or nil.
 func (c *Case) Service() *corev1.Service {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tussle/tussle/detect/admission"
@@ -28,7 +29,7 @@ type Certificate struct {
 	Spec   struct{ DNSNames []string }
 	Status struct {
 		NotAfter   metav1.Time
-		Conditions []Condition
+		Conditions []metav1.Condition
 	}
 }
 
@@ -136,15 +137,11 @@ func (q *inquiry) explainCertManager(name string, lacksCA bool) {
 		q.Say("That Certificate does not exist, or cert-manager is not installed.")
 	}
 	for _, certificate := range q.Certificate.Items {
-		ready := Condition{Reason: "no status"}
-		for _, condition := range certificate.Status.Conditions {
-			if condition.Type == "Ready" {
-				ready = condition
-			}
-		}
+		ready := meta.FindStatusCondition(certificate.Status.Conditions, "Ready")
+		ready = cmp.Or(ready, &metav1.Condition{Reason: "no status"})
 		dialled := q.dialledName()
 		switch names, until := certificate.Spec.DNSNames, certificate.Status.NotAfter; {
-		case ready.Status != string(metav1.ConditionTrue):
+		case ready.Status != metav1.ConditionTrue:
 			q.Situation.Add("certificate-unready")
 			q.Sayf("That Certificate is not ready: %s.", cmp.Or(ready.Reason, "no reason is given"))
 		case q.cause.is(wrongName) && q.address().Service != "" && !slices.Contains(names, dialled):

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tussle/tussle/detect/fact"
@@ -54,18 +56,16 @@ func (q *inquiry) explainNoPods(selector labels.Set) {
 	}
 	for _, w := range workloads {
 		name := w.Kind + " " + w.Name
-		failure := slices.IndexFunc(w.Status.Conditions, func(c Condition) bool {
-			return c.Type == "ReplicaFailure" && c.Status == string(corev1.ConditionTrue)
-		})
+		failure := meta.FindStatusCondition(w.Status.Conditions, "ReplicaFailure")
 		switch {
 		case w.Spec.Replicas != nil && *w.Spec.Replicas == 0:
 			q.Situation.Add("scaled-to-zero")
 			q.Sayf("The %s is scaled to 0 replicas.", name)
 			by := lastWriter(&w.ObjectMeta, "f:spec", "f:replicas")
 			q.showWritten(object.FieldID{Name: "spec.replicas of " + name}, "0", by)
-		case failure >= 0:
+		case failure != nil && failure.Status == metav1.ConditionTrue:
 			q.Situation.Add("pods-refused")
-			q.Sayf("The %s cannot create its Pods: %s.", name, whyRefused(w.Status.Conditions[failure].Message))
+			q.Sayf("The %s cannot create its Pods: %s.", name, whyRefused(failure.Message))
 		default:
 			q.Situation.Add("pods-refused")
 			q.Sayf("The %s should create the Pods, and its status does not say why it has not.", name)
