@@ -171,6 +171,7 @@ func TestTheWalkEndsAtTheLayerThatFails(t *testing.T) {
 		{"admitted from Pods", timeout, changes{policy("[{from: [{podSelector: {}}]}]")}, "only to some sources", ""},
 
 		{"a wrong path", wrongPath, nil, "path is /check.*hook:2.*written by helm", "sibling"},
+		{"a merged writer", wrongPath, changes{install("helm", "ancient-changes")}, "not show who last wrote", "ancient"},
 		{"a wrong CA", badTLS, nil, "wrong CA.*written by certgen.*sibling", "helm"},
 		{"one empty CA", badTLS, changes{install(firstBundle, "}")}, "caBundle is empty", "sibling"},
 		{"an empty CA, unasked", "", changes{install(firstBundle, "}")}, "caBundle is empty", ""},

@@ -42,7 +42,7 @@ func lastWriter(meta *metav1.ObjectMeta, path ...string) (last writer) {
 			fields = fields.Map()[step]
 		}
 		at := cmp.Or(entry.Time, &metav1.Time{}).Time
-		if fields.Exists() && !at.Before(last.at) && entry.Manager != "before-first-apply" {
+		if fields.Exists() && !at.Before(last.at) && !fact.IsMadeUpManager(entry.Manager) {
 			last = writer{words.Shorten(entry.Manager, words.MaxName), at}
 		}
 	}

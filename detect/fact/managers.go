@@ -37,12 +37,16 @@ func readManagers(managedFields []gjson.Result, body gjson.Result) []managerEntr
 		e.own(raw.Get("fieldsV1"), body, 0, 0)
 		e.paths = slices.Clone(e.paths)
 		slices.Sort(e.paths)
-		// The apiserver itself makes these up, for fields whose writers it does not know.
-		if e.manager != "before-first-apply" && e.manager != "ancient-changes" {
+		if !IsMadeUpManager(e.manager) {
 			entries = append(entries, e)
 		}
 	}
 	return entries
+}
+
+// IsMadeUpManager reports whether the apiserver itself gives the name, to fields whose writers it does not know.
+func IsMadeUpManager(name string) bool {
+	return name == "before-first-apply" || name == "ancient-changes"
 }
 
 // own walks a set of fields beside the value that it describes.
