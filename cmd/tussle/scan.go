@@ -19,6 +19,7 @@ import (
 	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/htmlreport"
 	"github.com/tussle/tussle/sinks/report/markdown"
+	"github.com/tussle/tussle/sinks/report/story"
 	"github.com/tussle/tussle/sinks/report/terminal"
 	"github.com/tussle/tussle/sinks/report/timeline"
 )
@@ -97,9 +98,9 @@ func (a *app) writeReport(
 	case "json":
 		return a.newJSONEncoder().Encode(result)
 	case "html":
-		return htmlreport.Write(a.stdout, log, result, filter, zone)
+		return htmlreport.Write(a.stdout, story.New(log.Records(), result, filter, zone))
 	case "markdown":
-		return markdown.Write(a.stdout, log, result, filter, zone)
+		return markdown.Write(a.stdout, story.New(log.Records(), result, filter, zone))
 	}
 	return terminal.NewPrinter(a.stdout, zone).Report(result, log.Activity(result.Findings, terminal.SparklineWidth))
 }

@@ -34,8 +34,11 @@ func (d Decision) Lift(why string, at time.Time) Decision {
 	return d
 }
 
-// Sentence tells the decision, with times in a zone.
+// Sentence tells the decision, with times in a zone. It is empty for nil.
 func (d *Decision) Sentence(zone *time.Location) string {
+	if d == nil {
+		return ""
+	}
 	if d.Action == Accepted {
 		return "Accepted as intended by " + d.By + ": " + d.Reason
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/tussle/tussle/sinks"
 	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/htmlreport"
+	"github.com/tussle/tussle/sinks/report/story"
 	"github.com/tussle/tussle/sinks/report/terminal"
 	"github.com/tussle/tussle/sinks/report/timeline"
 )
@@ -60,7 +61,7 @@ func TestANewKindAndResourceReachEveryReader(t *testing.T) {
 	var text, page strings.Builder
 	input := &log.Log
 	check(t, terminal.NewPrinter(&text, time.UTC).Report(report, input.Activity(report.Findings, terminal.SparklineWidth)))
-	check(t, htmlreport.Write(&page, input, report, timeline.Filter{}, time.UTC))
+	check(t, htmlreport.Write(&page, story.New(input.Records(), report, timeline.Filter{}, time.UTC)))
 	if !strings.Contains(page.String(), "<title>tussle: night-owl: robot") {
 		t.Errorf("the page has another title: %.900s", &page)
 	}

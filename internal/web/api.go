@@ -3,13 +3,11 @@ package web
 import (
 	"encoding/json"
 	"net/http"
-	"time"
 
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/internal/historydb"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
-	"github.com/tussle/tussle/sinks/report/timeline"
 )
 
 const apiPath = "/api/v1/"
@@ -23,7 +21,11 @@ type header struct {
 	Gaps          []string `json:"gaps"`
 }
 
-func newHeader(gaps []string) header { return header{report.SchemaVersion, orEmpty(gaps)} }
+// header has the gaps of one cluster, or of all if it has no name.
+func (s *site) header(r *http.Request, cluster string, window report.Window) (header, error) {
+	_, gaps, err := s.coverage(r.Context(), cluster, window)
+	return header{report.SchemaVersion, orEmpty(gaps)}, err
+}
 
 type listAnswer[T any] struct {
 	header
@@ -33,13 +35,6 @@ type listAnswer[T any] struct {
 type writesAnswer struct {
 	header
 	historydb.Writes
-}
-
-type changesAnswer struct {
-	header
-	timeline.Timeline
-	// Older is the until of the page after this one.
-	Older time.Time `json:"older,omitzero"`
 }
 
 type decisionAnswer struct {
@@ -59,7 +54,7 @@ func (s *site) clustersJSON(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeList(w, gaps, historydb.Page[historydb.Cluster]{Items: clusters})
+	return writeList(w, header{report.SchemaVersion, orEmpty(gaps)}, historydb.Page[historydb.Cluster]{Items: clusters})
 }
 
 func (s *site) findingsJSON(w http.ResponseWriter, r *http.Request) error {
@@ -67,7 +62,7 @@ func (s *site) findingsJSON(w http.ResponseWriter, r *http.Request) error {
 	if err := findingParams(&query).read(r); err != nil {
 		return err
 	}
-	_, gaps, err := s.coverage(r.Context(), query.Cluster, report.Window{Since: query.Since, Until: query.Until})
+	head, err := s.header(r, query.Cluster, report.Window{Since: query.Since, Until: query.Until})
 	if err != nil {
 		return err
 	}
@@ -75,7 +70,7 @@ func (s *site) findingsJSON(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeList(w, gaps, page)
+	return writeList(w, head, page)
 }
 
 func (s *site) objectsJSON(w http.ResponseWriter, r *http.Request) error {
@@ -83,7 +78,7 @@ func (s *site) objectsJSON(w http.ResponseWriter, r *http.Request) error {
 	if err := objectParams(&query).read(r); err != nil {
 		return err
 	}
-	_, gaps, err := s.coverage(r.Context(), query.Cluster, report.Window{})
+	head, err := s.header(r, query.Cluster, report.Window{})
 	if err != nil {
 		return err
 	}
@@ -91,7 +86,7 @@ func (s *site) objectsJSON(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeList(w, gaps, page)
+	return writeList(w, head, page)
 }
 
 func (s *site) changesJSON(w http.ResponseWriter, r *http.Request) error {
@@ -99,7 +94,7 @@ func (s *site) changesJSON(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, changesAnswer{newHeader(found.gaps), found.timeline, found.older})
+	return writeJSON(w, http.StatusOK, found)
 }
 
 func (s *site) writesJSON(w http.ResponseWriter, r *http.Request) error {
@@ -110,7 +105,7 @@ func (s *site) writesJSON(w http.ResponseWriter, r *http.Request) error {
 	if query.Limit < 1 || query.Limit > mostRows {
 		query.Limit = mostRows
 	}
-	_, gaps, err := s.coverage(r.Context(), query.Cluster, report.Window{Since: query.Since, Until: query.Until})
+	head, err := s.header(r, query.Cluster, report.Window{Since: query.Since, Until: query.Until})
 	if err != nil {
 		return err
 	}
@@ -119,12 +114,12 @@ func (s *site) writesJSON(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	writes.Items = orEmpty(writes.Items)
-	return writeJSON(w, http.StatusOK, writesAnswer{newHeader(gaps), writes})
+	return writeJSON(w, http.StatusOK, writesAnswer{head, writes})
 }
 
-func writeList[T any](w http.ResponseWriter, gaps []string, page historydb.Page[T]) error {
+func writeList[T any](w http.ResponseWriter, head header, page historydb.Page[T]) error {
 	page.Items = orEmpty(page.Items)
-	return writeJSON(w, http.StatusOK, listAnswer[T]{newHeader(gaps), page})
+	return writeJSON(w, http.StatusOK, listAnswer[T]{head, page})
 }
 
 // orEmpty keeps null out of the JSON.

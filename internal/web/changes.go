@@ -17,14 +17,15 @@ func changesPath(cluster string, object finding.Object) string {
 	return changeParams(&historydb.Scope{Cluster: cluster, Object: object}).link("/changes")
 }
 
-// changes is the latest page of an object's timeline within a scope.
+// changes is the latest page of an object's timeline within a scope. Its JSON is the API's answer.
 type changes struct {
-	scope    historydb.Scope
-	timeline timeline.Timeline
-	writers  []*timeline.WriterCounts
-	gaps     []string
-	// older is where the page of the writes before these ends, if there are any.
-	older time.Time
+	header
+	timeline.Timeline
+	// Older is the until of the page after this one, if there is one.
+	Older time.Time `json:"older,omitzero"`
+
+	scope   historydb.Scope
+	writers []*timeline.WriterCounts
 }
 
 func (s *site) loadChanges(r *http.Request) (*changes, error) {
@@ -40,14 +41,14 @@ func (s *site) loadChanges(r *http.Request) (*changes, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, c.gaps, err = s.coverage(r.Context(), scope.Cluster, scope.Window); err != nil {
+	if c.header, err = s.header(r, scope.Cluster, scope.Window); err != nil {
 		return nil, err
 	}
 	index := report.NewIndex(log.Records(), result.Findings, func(o finding.Object) bool { return o == scope.Object })
 	histories := slices.DeleteFunc(index.Histories, func(h *report.History) bool { return h.Object != scope.Object })
 	window := scope.Window
 	c.show(histories, window)
-	if entries := c.timeline.Entries; len(entries) > pageSize {
+	if entries := c.Entries; len(entries) > pageSize {
 		window.Since = entries[len(entries)-pageSize].Time
 		c.show(histories, window)
 	}
@@ -56,9 +57,9 @@ func (s *site) loadChanges(r *http.Request) (*changes, error) {
 
 func (c *changes) show(histories []*report.History, window report.Window) {
 	subject := report.Subject{Cluster: c.scope.Cluster, Object: c.scope.Object}
-	c.timeline = timeline.Timeline{Subject: subject, Entries: []timeline.Entry{}, BlindSpots: []string{}}
+	c.Timeline = timeline.Timeline{Subject: subject, Entries: []timeline.Entry{}, BlindSpots: []string{}}
 	for _, t := range timeline.Timelines(histories, timeline.Filter{Window: window}, false) {
-		c.timeline = t
+		c.Timeline = t
 	}
 	for _, object := range timeline.WritersOf(histories, window) {
 		c.writers = object.Writers
@@ -66,16 +67,17 @@ func (c *changes) show(histories []*report.History, window report.Window) {
 }
 
 func (s *site) findOlder(r *http.Request, c *changes) error {
-	first := slices.IndexFunc(c.timeline.Entries, func(e timeline.Entry) bool { return e.Type != timeline.FindingEntry })
+	first := slices.IndexFunc(c.Entries, func(e timeline.Entry) bool { return e.Type != timeline.FindingEntry })
 	if first < 0 {
 		return nil
 	}
+	until := c.Entries[first].Time.Add(-time.Microsecond)
 	before, err := s.History.Writes(r.Context(), historydb.WriteQuery{
 		Cluster: c.scope.Cluster, Object: c.scope.Object, Paging: historydb.Paging{Limit: 1},
-		Since: c.scope.Window.Since, Until: c.timeline.Entries[first].Time.Add(-time.Microsecond),
+		Since: c.scope.Window.Since, Until: until,
 	})
 	if len(before.Items) > 0 {
-		c.older = c.timeline.Entries[first].Time.Add(-time.Microsecond)
+		c.Older = until
 	}
 	return err
 }
@@ -95,17 +97,17 @@ func (s *site) changesPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	page := changesPage{Timeline: c.timeline}
+	page := changesPage{Timeline: c.Timeline}
 	page.frame = frame{
-		Title: present.ObjectName(c.scope.Object), Tab: "objects", Gaps: c.gaps,
+		Title: present.ObjectName(c.scope.Object), Tab: "objects", Gaps: c.Gaps,
 		JSON: changeParams(&c.scope).link(apiPath + "changes"),
 	}
 	page.Form = r.URL.Query()
 	page.Writers, page.MoreWriters = present.First(c.writers, mostWriters)
 	page.Incidents = "/incidents?" + url.Values{"cluster": {c.scope.Cluster}, "object": {c.scope.Object.Name}}.Encode()
 	slices.Reverse(page.Entries)
-	if !c.older.IsZero() {
-		c.scope.Window.Until = c.older
+	if !c.Older.IsZero() {
+		c.scope.Window.Until = c.Older
 		page.Next = changeParams(&c.scope).link("/changes")
 	}
 	return render(s, w, http.StatusOK, "changes", page)

@@ -14,7 +14,6 @@ import (
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/internal/historydb"
 	"github.com/tussle/tussle/sinks/present"
-	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/htmlreport"
 	"github.com/tussle/tussle/sinks/report/markdown"
 	"github.com/tussle/tussle/sinks/report/story"
@@ -50,6 +49,7 @@ type incidentPage struct {
 	MoreLife           int
 	Timelines          []objectTimeline
 	MoreTimelines      int
+	BlindSpots         []string
 }
 
 // lifeEvent is a transition of a finding, or a decision on it.
@@ -72,23 +72,22 @@ func (s *site) incidentPage(w http.ResponseWriter, r *http.Request) error {
 	if len(stored.Items) == 0 {
 		return s.awaitIncident(w, r)
 	}
-	result, log, err := s.loadIncident(r)
+	told, err := s.loadIncident(r)
 	if err != nil {
 		return err
 	}
-	told := story.New(log.Records(), result, timeline.Filter{}, time.UTC)
 	in := told.Incidents[0]
 	page := incidentPage{
 		Told: htmlreport.Tell(told), User: userOf(r),
 		ID: present.IncidentID(in.Worst, nil), Cluster: in.Worst.Cluster, State: state(in.Lead()),
 	}
 	page.frame = frame{Title: page.Verdict.Headline, JSON: findingParams(&query).link(apiPath + "findings")}
-	page.Gaps = result.Summary.Missing
+	page.Gaps = told.Summary.Missing
 	isGap := func(spot string) bool { return slices.Contains(page.Gaps, spot) }
-	page.BlindSpots = slices.DeleteFunc(page.BlindSpots, isGap)
+	page.BlindSpots = slices.DeleteFunc(told.BlindSpots(), isGap)
 	page.offerDecisions(in)
 	page.Life, page.MoreLife = present.First(lifeOf(stored.Items), mostLifeEvents)
-	histories, more := present.First(page.Histories, mostTimelines)
+	histories, more := present.First(told.HistoriesOf(in), mostTimelines)
 	page.MoreTimelines = more
 	for _, t := range timeline.Timelines(histories, timeline.Filter{}, false) {
 		older := max(0, len(t.Entries)-mostEntries)
@@ -113,9 +112,13 @@ func (s *site) awaitIncident(w http.ResponseWriter, r *http.Request) error {
 	}
 }
 
-func (s *site) loadIncident(r *http.Request) (*report.Report, *report.Log, error) {
+func (s *site) loadIncident(r *http.Request) (*story.Story, error) {
 	scope := historydb.Scope{Incident: r.PathValue("id"), MaxRows: mostIncidentRows}
-	return historydb.Load(r.Context(), s.History, scope)
+	result, log, err := historydb.Load(r.Context(), s.History, scope)
+	if err != nil {
+		return nil, err
+	}
+	return story.New(log.Records(), result, timeline.Filter{}, time.UTC), nil
 }
 
 func state(f *finding.Finding) string {
@@ -170,7 +173,7 @@ func lifeOf(findings []historydb.Finding) (life []lifeEvent) {
 
 // postMortem is the report that "scan -o html" or "scan -o markdown" writes, for one incident.
 func (s *site) postMortem(w http.ResponseWriter, r *http.Request) error {
-	result, log, err := s.loadIncident(r)
+	told, err := s.loadIncident(r)
 	if err != nil {
 		return err
 	}
@@ -179,10 +182,10 @@ func (s *site) postMortem(w http.ResponseWriter, r *http.Request) error {
 		write, extension, mediaType = markdown.Write, ".md", "text/markdown"
 	}
 	var body bytes.Buffer
-	if err := write(&body, log, result, timeline.Filter{}, time.UTC); err != nil {
+	if err := write(&body, told); err != nil {
 		return err
 	}
-	name := "tussle-" + present.IncidentID(&result.Findings[0], nil) + extension
+	name := "tussle-" + present.IncidentID(told.Incidents[0].Worst, nil) + extension
 	w.Header().Set("Content-Type", mediaType+"; charset=utf-8")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
 	_, _ = body.WriteTo(w) // An error means that the caller has gone.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tussle/tussle/detect/fact"
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/internal/historydb"
 	"github.com/tussle/tussle/internal/words"
@@ -41,9 +42,7 @@ func nextPath(r *http.Request, after string) string {
 // Heard is when the latest event of any cluster was read.
 func (l listing) Heard() (latest time.Time) {
 	for _, c := range l.Clusters {
-		if c.Heard.After(latest) {
-			latest = c.Heard
-		}
+		latest = fact.Later(latest, c.Heard)
 	}
 	return latest
 }
@@ -59,15 +58,7 @@ func (l listing) PartlySeen() []historydb.Cluster {
 
 type incidentList struct {
 	listing
-	Rows  []incidentRow
-	Tally string
-}
-
-// incidentRow is an incident's line in a list, with its worst finding.
-type incidentRow struct {
-	*finding.Finding
-	Title, Subject, Course string
-	Related                []string
+	Rows []present.Incident
 }
 
 func (s *site) openPage(w http.ResponseWriter, r *http.Request) error {
@@ -75,7 +66,7 @@ func (s *site) openPage(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	list.Title = cmp.Or(list.Tally, "Nothing is open")
+	list.Title = cmp.Or(story.Tally(list.Rows), "Nothing is open")
 	list.Tab = "open"
 	return render(s, w, http.StatusOK, "open", list)
 }
@@ -106,16 +97,9 @@ func (s *site) listIncidents(r *http.Request, query historydb.FindingQuery) (lis
 		return list, err
 	}
 	list.Next = nextPath(r, page.Next)
-	incidents := incidentsOf(page.Items)
+	list.Rows = incidentsOf(page.Items)
 	if query.Open {
-		slices.SortFunc(incidents, present.CompareUrgency)
-	}
-	list.Tally = story.Tally(incidents)
-	for _, in := range incidents {
-		list.Rows = append(list.Rows, incidentRow{
-			Finding: in.Worst, Title: in.Worst.Kind.Info().Title, Subject: story.SubjectOf(in),
-			Course: course(in), Related: in.Related(),
-		})
+		slices.SortFunc(list.Rows, present.CompareUrgency)
 	}
 	return list, nil
 }

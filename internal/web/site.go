@@ -15,6 +15,7 @@ import (
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/htmlreport"
+	"github.com/tussle/tussle/sinks/report/story"
 )
 
 var (
@@ -62,6 +63,8 @@ func newSite(options Options) *site {
 		"stamp":    func(t time.Time) string { return present.Stamp(t, time.UTC) },
 		"span":     func(first, last time.Time) string { return present.Span(first, last, time.UTC) },
 		"ago":      ago,
+		"subject":  story.SubjectOf,
+		"course":   course,
 		"decision": func(d finding.Decision) string { return d.Sentence(time.UTC) },
 	}).ParseFS(pageSources, "pages/*.html"))
 	return s

@@ -2,7 +2,6 @@ package present
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -38,30 +37,23 @@ func blipName(b finding.Blip, nameCluster bool) string {
 	return b.Webhook
 }
 
-// Unended is the blips of one backend that were still going on at the end of the input.
-type Unended struct {
-	Summary, Command, Cost, Undo string
-	// Severity is what the lockout would have.
-	Severity finding.Severity
-}
-
-// UnendedBlips joins the webhooks that one command would relieve.
-func UnendedBlips(blips []finding.Blip, nameClusters bool, zone *time.Location) []Unended {
-	var all []Unended
+// UnendedBlips returns the lockouts that calls which are still failing would become, worst first.
+// It joins the webhooks that one command would relieve.
+func UnendedBlips(blips []finding.Blip, nameClusters bool, zone *time.Location) (all []*finding.Finding) {
 	left := slices.DeleteFunc(slices.Clone(blips), func(b finding.Blip) bool { return b.RejectingSince.IsZero() })
 	slices.SortStableFunc(left, func(a, b finding.Blip) int { return a.RejectingSince.Compare(b.RejectingSince) })
 	for _, alike := range Group(left, func(b finding.Blip) [2]string { return [2]string{b.Cluster, b.Command} }) {
 		first := alike[0]
+		f := &finding.Finding{Command: first.Command, Cost: first.Cost, Undo: first.Undo}
 		var names []string
 		for _, b := range alike {
-			first.Severity = max(first.Severity, b.Severity)
+			f.Severity = max(f.Severity, b.Severity)
 			names = append(names, blipName(b, nameClusters))
 		}
-		summary := fmt.Sprintf("Calls to %s have failed since %s, and no similar request has passed since. "+
-			"It is too early to tell whether this is a lockout or a restart.",
-			words.List(names, 3), Time(first.RejectingSince, zone))
-		all = append(all, Unended{summary, first.Command, first.Cost, first.Undo, first.Severity})
+		f.Summary = "Calls to " + words.List(names, 3) + " have failed since " + Time(first.RejectingSince, zone) +
+			", and no similar request has passed since. It is too early to tell whether this is a lockout or a restart."
+		all = append(all, f)
 	}
-	slices.SortStableFunc(all, func(a, b Unended) int { return cmp.Compare(b.Severity, a.Severity) })
+	slices.SortStableFunc(all, func(a, b *finding.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
 	return all
 }

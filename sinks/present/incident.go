@@ -2,8 +2,8 @@ package present
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/internal/words"
@@ -38,13 +38,18 @@ func Incidents(findings []finding.Finding) []Incident {
 	return incidents
 }
 
-// BySeverity counts incidents by their worst findings.
-func BySeverity(incidents []Incident) map[finding.Severity]int {
+// BySeverity counts incidents by their worst findings, and words each count. The worst comes first.
+func BySeverity(incidents []Incident, word func(finding.Severity, int) string) (parts []string) {
 	counts := map[finding.Severity]int{}
 	for _, in := range incidents {
 		counts[in.Worst.Severity]++
 	}
-	return counts
+	for severity := finding.Critical; severity >= finding.Info; severity-- {
+		if counts[severity] > 0 {
+			parts = append(parts, word(severity, counts[severity]))
+		}
+	}
+	return parts
 }
 
 // Findings returns all of them, worst first.
@@ -71,6 +76,13 @@ func (in Incident) Objects() []string {
 	return names
 }
 
+// Lasted returns when the first of its findings began, and when the last was seen.
+func (in Incident) Lasted() (first, last time.Time) {
+	byStart := func(a, b *finding.Finding) int { return a.FirstSeen.Compare(b.FirstSeen) }
+	byEnd := func(a, b *finding.Finding) int { return a.LastSeen.Compare(b.LastSeen) }
+	return slices.MinFunc(in.Findings(), byStart).FirstSeen, slices.MaxFunc(in.Findings(), byEnd).LastSeen
+}
+
 // Guards returns the findings about weakened guards.
 func (in Incident) Guards() []*finding.Finding {
 	return slices.DeleteFunc(in.Findings(), func(f *finding.Finding) bool { return !in.isGuard(f) })
@@ -84,41 +96,6 @@ func (in Incident) WithoutGuards() Incident {
 // isGuard is false for one that is only weakened in each round of a fight, and so has no story of its own.
 func (in Incident) isGuard(f *finding.Finding) bool {
 	return f.Kind == finding.Weakened && (!IsFight(in.Worst) || HasCommand(f))
-}
-
-// Commands returns one finding for each distinct command.
-func (in Incident) Commands() []*finding.Finding {
-	findings := slices.DeleteFunc(in.Findings(), func(f *finding.Finding) bool { return !HasCommand(f) })
-	return Distinct(findings, func(f *finding.Finding) string { return f.Command })
-}
-
-// HasCommand is false once the trouble is over, since the command could then only do harm.
-func HasCommand(f *finding.Finding) bool { return f.Command != "" && isFiring(f) && !f.Recovering }
-
-// Purpose says what a command is for, unless that is the incident's own trouble.
-func (in Incident) Purpose(f *finding.Finding) string {
-	differs := func(other *finding.Finding) bool { return HasCommand(other) && other.Command != f.Command }
-	if f.Kind == in.Worst.Kind && isFiring(in.Worst) && !differs(in.Worst) && !slices.ContainsFunc(in.Others, differs) {
-		return ""
-	}
-	return f.Kind.Info().Title + " on " + in.place(f)
-}
-
-// FollowsOutage reports whether a command puts back a guard that was relaxed in an outage, and so has to wait.
-func FollowsOutage(f *finding.Finding) bool { return f.Kind == finding.Weakened && f.CausedBy != "" }
-
-// longestCommand is about six lines of a terminal.
-const longestCommand = 720
-
-// AsFile says how to get a finding's command or undo, by its key in the JSON.
-// It is empty unless that is too long to read.
-func AsFile(f *finding.Finding, command, key string) string {
-	// An outage leaves no time for that, and its command only ever lists names.
-	if len(command) <= longestCommand || f.Kind != finding.Weakened {
-		return ""
-	}
-	return fmt.Sprintf(`This command has %s characters. To get it as a file, pipe the JSON (-o json, or the output of `+
-		`watch) into: jq -r 'first(.. | objects | select(.id == "%s").%s)' > %[3]s.sh`, words.Number(len(command)), f.ID, key)
 }
 
 // Related tells the other findings in one line for each kind.

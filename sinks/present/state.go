@@ -63,16 +63,8 @@ func ByUrgency(findings []finding.Finding) []Incident {
 }
 
 // CompareUrgency orders incidents by the findings that lead them.
-func CompareUrgency(a, b Incident) int {
-	first := func(holds func(*finding.Finding) bool) int {
-		switch {
-		case holds(a.Lead()) == holds(b.Lead()):
-			return 0
-		case holds(a.Lead()):
-			return -1
-		}
-		return 1
-	}
-	return cmp.Or(first(NeedsAction), cmp.Compare(b.Lead().Severity, a.Lead().Severity), first(Redirects),
-		finding.Compare(*a.Lead(), *b.Lead()))
+func CompareUrgency(first, second Incident) int {
+	a, b := first.Lead(), second.Lead()
+	return cmp.Or(TrueFirst(NeedsAction(a), NeedsAction(b)), cmp.Compare(b.Severity, a.Severity),
+		TrueFirst(Redirects(a), Redirects(b)), finding.Compare(*a, *b))
 }

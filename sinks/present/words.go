@@ -41,6 +41,17 @@ func Distinct[T any, K comparable](items []T, key func(T) K) (kept []T) {
 	return kept
 }
 
+// TrueFirst orders two items by whether something holds for each.
+func TrueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
+
 // Rate writes how often something happened, per the smallest unit in which it happened at least once.
 func Rate(n int, over time.Duration) string {
 	rate, unit := float64(n)/over.Seconds(), "a second"

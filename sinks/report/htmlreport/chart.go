@@ -100,31 +100,22 @@ func (c *chart) draw(a axis, zone *time.Location) {
 	for _, l := range c.Lanes {
 		tallest = max(tallest, l.tallest)
 	}
-	var used [styles]bool
+	var bars []bar
+	for _, l := range c.ValueLanes {
+		bars = append(bars, l.Bars...)
+	}
+	isSplit := slices.ContainsFunc(bars, func(b bar) bool { return b.Height < valueHeight })
 	for _, l := range c.Lanes {
 		l.draw(a, tallest, zone)
 		c.HasRefusals = c.HasRefusals || len(l.Crosses) > 0
-		for _, mark := range l.Bars {
-			used[mark.Style] = true
-		}
+		bars = append(bars, l.Bars...)
 	}
-	split := false
-	for _, b := range c.ValueLanes {
-		for _, mark := range b.Bars {
-			used[mark.Style] = true
-			split = split || mark.Height < valueHeight
-		}
-	}
-	for i := range styles {
-		if used[i] {
-			c.Legend = append(c.Legend, i)
-		}
-	}
+	c.Legend = stylesOf(bars)
 	if tallest > 1 {
 		c.Caption += " Each bar covers " + words.Period(a.slice) + ", and the tallest stands for " +
 			words.Count(tallest, "request") + "."
 	}
-	if split {
+	if isSplit {
 		c.Caption += " A bar of the live value that has several colors shows how long each value held."
 	}
 }
@@ -156,20 +147,6 @@ func writerLanes(f *finding.Finding, steps []*report.Step, a axis, values palett
 	return busiest(lanes, mostLanes)
 }
 
-func (p palette) styleOfStep(s *report.Step) style {
-	switch {
-	case s.Outcome == history.NoOp:
-		return noEffect
-	case len(s.Changes) == 0:
-		return unknownEffect
-	}
-	best := otherValue
-	for _, change := range s.Changes {
-		best = min(best, p.styleOf(change.Name, change.After))
-	}
-	return best
-}
-
 var callStyles = map[finding.Kind]style{finding.Lockout: blocked, finding.Bypass: unchecked}
 
 // callLanes has a lane for each sort of request that one of the object's webhooks blocked or let through.
@@ -199,13 +176,7 @@ func (b builder) callLanes(f *finding.Finding, h *report.History, a axis) []*lan
 func busiest(lanes []*lane, most int) []*lane {
 	lanes = slices.DeleteFunc(lanes, func(l *lane) bool { return l.done+l.refused == 0 })
 	slices.SortStableFunc(lanes, func(a, b *lane) int {
-		switch {
-		case a.party == b.party:
-			return cmp.Compare(b.done+b.refused, a.done+a.refused)
-		case a.party:
-			return -1
-		}
-		return 1
+		return cmp.Or(present.TrueFirst(a.party, b.party), cmp.Compare(b.done+b.refused, a.done+a.refused))
 	})
 	if len(lanes) <= most {
 		return lanes

@@ -100,7 +100,7 @@ func TestTimeoutsThatNameNoWebhookCountEverywhere(t *testing.T) {
 
 	var page strings.Builder
 	filter := timeline.Filter{Window: report.Window{Since: timelinetest.Start.Add(45 * time.Second)}}
-	if err := Write(&page, scan.Log, scan.Report, filter, time.UTC); err != nil {
+	if err := Write(&page, story.New(scan.Log.Records(), scan.Report, filter, time.UTC)); err != nil {
 		t.Fatal(err)
 	}
 	for _, phrase := range []string{"and blocked 26 requests", "26 blocked requests"} {
@@ -123,7 +123,7 @@ func TestThePageNeedsOnlyStoredRecords(t *testing.T) {
 	}
 	records[0].Writes = slices.Values(writes)
 	var page strings.Builder
-	if err := (builder{story.New(records, scan.Report, timeline.Filter{}, time.UTC)}).write(&page); err != nil {
+	if err := Write(&page, story.New(records, scan.Report, timeline.Filter{}, time.UTC)); err != nil {
 		t.Fatal(err)
 	}
 	if page.String() != render(t, scan) {

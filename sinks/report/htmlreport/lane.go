@@ -3,6 +3,7 @@ package htmlreport
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tussle/tussle/internal/words"
@@ -44,6 +45,21 @@ type cross struct {
 // Middle is where a bar's letter goes.
 func (b bar) Middle() float64 { return b.X + b.Width/2 }
 
+// HasLetter reports whether a bar has a lettered value, and is wide enough to carry the letter.
+func (b bar) HasLetter() bool {
+	const wideEnough = 5
+	return b.Width >= wideEnough && b.Style <= valueD
+}
+
+// stylesOf returns each style that some bars have, in order.
+func stylesOf(bars []bar) (used []style) {
+	for _, b := range bars {
+		used = words.AppendNew(used, b.Style)
+	}
+	slices.Sort(used)
+	return used
+}
+
 func sum[N int | time.Duration](parts []N) (total N) {
 	for _, n := range parts {
 		total += n
@@ -73,7 +89,6 @@ func (l *lane) merge(other *lane) {
 
 func (l *lane) draw(a axis, tallest int, zone *time.Location) {
 	const width, gap = 100.0 / bins, 0.2
-	var used [styles]bool
 	for bin := range bins {
 		x, when := float64(bin)*width, a.edge(bin).In(zone).Format("Jan 2 15:04:05")
 		total, top := float64(sum(l.counts[bin][:])), float64(baseline)
@@ -81,7 +96,6 @@ func (l *lane) draw(a axis, tallest int, zone *time.Location) {
 			if n := l.counts[bin][i]; n > 0 {
 				height := tenths(max(shortestBar, tallestBar*total/float64(tallest)) * float64(n) / total)
 				top = tenths(top - height)
-				used[i] = true
 				title := fmt.Sprintf("%s: %d × %s", when, n, i.Words())
 				l.Bars = append(l.Bars, bar{x + gap, width - 2*gap, top, height, i, title})
 			}
@@ -90,11 +104,7 @@ func (l *lane) draw(a axis, tallest int, zone *time.Location) {
 			l.Crosses = append(l.Crosses, cross{x + width/2, fmt.Sprintf("%s: %d × refused", when, n)})
 		}
 	}
-	for i := valueA; i <= valueD; i++ {
-		if used[i] {
-			l.Styles = append(l.Styles, i)
-		}
-	}
+	l.Styles = slices.DeleteFunc(stylesOf(l.Bars), func(s style) bool { return s.Letter() == "" })
 	l.Note = words.Count(l.done, l.noun)
 	if l.refused > 0 {
 		l.Note += ", " + words.Number(l.refused) + " refused"

@@ -2,6 +2,8 @@ package htmlreport
 
 import (
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/detect/history"
+	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/story"
 )
 
@@ -50,4 +52,58 @@ func (p palette) styleOf(field, value string) style {
 		return assigned
 	}
 	return otherValue
+}
+
+// style is what a mark in a chart stands for. Each has a pattern as well as a colour, and each value a letter.
+type style int
+
+const (
+	valueA style = iota
+	valueB
+	valueC
+	valueD
+	otherValue
+	unknownEffect
+	noEffect
+	blocked
+	unchecked
+	styles
+)
+
+// Class is the style's name in the style sheet.
+func (i style) Class() string {
+	return [styles]string{"a", "b", "c", "d", "other", "unknown", "noop", "blocked", "unchecked"}[i]
+}
+
+// Letter is empty but for the values that have one.
+func (i style) Letter() string {
+	if i > valueD {
+		return ""
+	}
+	return string(rune('A' + i))
+}
+
+// Words names the style in a legend.
+func (i style) Words() string {
+	if i <= valueD {
+		return "value " + i.Letter()
+	}
+	return map[style]string{
+		otherValue: "a change", unknownEffect: "effect unknown", noEffect: "changed nothing",
+		blocked: "blocked", unchecked: "let through unchecked",
+	}[i]
+}
+
+func (p palette) styleOfStep(s *report.Step) style {
+	switch {
+	case s.Outcome == history.NoOp:
+		return noEffect
+	case len(s.Changes) == 0:
+		return unknownEffect
+	}
+	best := otherValue
+	for _, change := range s.Changes {
+		best = min(best, p.styleOf(change.Name, change.After))
+	}
+	return best
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
-	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/story"
 )
 
@@ -78,17 +77,11 @@ type Told struct {
 	// Verdict and Incident are for the blocks "next steps" and "incident".
 	Verdict  story.Verdict
 	Incident incident
-	// Histories has the writes to its objects.
-	Histories  []*report.History
-	BlindSpots []string
 }
 
 // Tell tells the first incident of a story, which must have one.
 func Tell(s *story.Story) Told {
-	told := Told{
-		Verdict: s.Verdict(), Incident: builder{s}.incident(0, true),
-		Histories: s.HistoriesOf(s.Incidents[0]), BlindSpots: s.BlindSpots(),
-	}
+	told := Told{Verdict: s.Verdict(), Incident: builder{s}.incident(0, true)}
 	told.Verdict.Headline = s.Headline(s.Incidents[0])
 	told.Incident.Indexed = false
 	return told

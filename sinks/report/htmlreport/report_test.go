@@ -25,7 +25,7 @@ func capture(t *testing.T, names ...string) timelinetest.Scan {
 func render(t *testing.T, scan timelinetest.Scan) string {
 	t.Helper()
 	var page strings.Builder
-	if err := Write(&page, scan.Log, scan.Report, timeline.Filter{}, time.UTC); err != nil {
+	if err := Write(&page, story.New(scan.Log.Records(), scan.Report, timeline.Filter{}, time.UTC)); err != nil {
 		t.Fatal(err)
 	}
 	return page.String()
@@ -121,7 +121,7 @@ func TestAnIncidentOfAnyKindOnAnyObjectIsShownOnce(t *testing.T) {
 	db.ID, db.Incident, db.Object.Name, db.Command = "b", "a", "db", "oil db"
 	var out strings.Builder
 	result := &report.Report{Findings: []finding.Finding{web, db}}
-	if err := Write(&out, &report.Log{}, result, timeline.Filter{}, time.UTC); err != nil {
+	if err := Write(&out, story.New(nil, result, timeline.Filter{}, time.UTC)); err != nil {
 		t.Fatal(err)
 	}
 	for phrase, want := range map[string]int{
@@ -145,7 +145,7 @@ func TestARiskSeenInAWatchClaimsNoLiveValueAndNoLog(t *testing.T) {
 		}},
 	}
 	var out strings.Builder
-	if err := Write(&out, &report.Log{}, result, timeline.Filter{}, time.UTC); err != nil {
+	if err := Write(&out, story.New(nil, result, timeline.Filter{}, time.UTC)); err != nil {
 		t.Fatal(err)
 	}
 	for phrase, want := range map[string]bool{

@@ -18,8 +18,6 @@ const valueHeight = 24
 type valueLane struct {
 	Label, Note string
 	Bars        []bar
-	// Letters has the bars that are wide enough to carry one.
-	Letters []bar
 
 	// held is the time that each value was in force, and heldDuring the part of it during the finding.
 	held         [bins][styles]time.Duration
@@ -104,7 +102,7 @@ func (b *valueLane) hold(a axis, from, to time.Time, value style) {
 }
 
 func (b *valueLane) draw() {
-	const width, wideEnough = 100.0 / bins, 5.0
+	const width = 100.0 / bins
 	for bin := range bins {
 		total, top := float64(sum(b.held[bin][:])), 0.0
 		for i := range unknownEffect {
@@ -119,11 +117,6 @@ func (b *valueLane) draw() {
 				b.Bars = append(b.Bars, mark)
 			}
 			top = tenths(top + height)
-		}
-	}
-	for _, mark := range b.Bars {
-		if mark.Width >= wideEnough && mark.Style <= valueD {
-			b.Letters = append(b.Letters, mark)
 		}
 	}
 }

@@ -6,12 +6,10 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
-	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/story"
 	"github.com/tussle/tussle/sinks/report/timeline"
 )
@@ -31,11 +29,8 @@ var attempts = []limits{
 	{incidents: 0, items: 2, text: 100, code: 1000},
 }
 
-// Write writes the post-mortem of a report that was made from log, for the filter's window and object.
-func Write(
-	out io.Writer, log *report.Log, result *report.Report, filter timeline.Filter, zone *time.Location,
-) error {
-	told := story.New(log.Records(), result, filter, zone)
+// Write writes the post-mortem of a story.
+func Write(out io.Writer, told *story.Story) error {
 	var text string
 	for _, attempt := range attempts {
 		w := writer{document: &document{limits: attempt}, Story: told}
@@ -95,7 +90,7 @@ func (w writer) verdict(v story.Verdict) {
 	}
 	var others []string
 	for _, m := range v.Others {
-		others = append(others, fmt.Sprintf("%s on %s (%s): %s", m.Title, m.Subject, m.State, m.Summary))
+		others = append(others, fmt.Sprintf("%s on %s (%s): %s", m.Title, m.Subject+m.InCluster, m.State, m.Lede))
 	}
 	if others != nil {
 		w.labelled("Also in this "+w.Summary.Input()+":", "")

@@ -16,6 +16,7 @@ import (
 	"github.com/tussle/tussle/internal/testkit/timelinetest"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
+	"github.com/tussle/tussle/sinks/report/story"
 	"github.com/tussle/tussle/sinks/report/timeline"
 )
 
@@ -90,7 +91,7 @@ func FuzzTextStaysText(f *testing.F) {
 func render(t *testing.T, scan timelinetest.Scan) string {
 	t.Helper()
 	var out strings.Builder
-	if err := Write(&out, scan.Log, scan.Report, timeline.Filter{}, time.UTC); err != nil {
+	if err := Write(&out, story.New(scan.Log.Records(), scan.Report, timeline.Filter{}, time.UTC)); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

@@ -4,9 +4,9 @@ package patchfile
 import (
 	"io"
 	"strings"
-	"unicode"
 
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/sinks/present"
 )
 
 // Write writes each finding's first fix as a document, below a comment that gives its reason and its cost.
@@ -38,12 +38,4 @@ func WriteLeft(w io.Writer, findings []finding.Finding) error {
 }
 
 // comment keeps text from a manifest on one line, where it cannot become YAML.
-func comment(text string) string {
-	printable := func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}
-	return "# " + strings.Map(printable, text) + "\n"
-}
+func comment(text string) string { return "# " + present.Safe(text) + "\n" }

@@ -15,17 +15,17 @@ type Row struct {
 	// Number is its place among the Incidents, from 1.
 	Number               int
 	Title, Subject, When string
-	// InCluster is empty unless there are several.
-	InCluster string
-	State     present.State
+	// InCluster is empty unless there are several. Lede says what happened.
+	InCluster, Lede string
+	State           present.State
 }
 
 // Incident is its worst finding told in full, and the others in brief.
 type Incident struct {
 	Row
-	// Lede says what happened, and Course how it ended.
-	Where, Span, Lede, Course string
-	Decisions, Related        []string
+	// Course says how it ended.
+	Where, Span, Course string
+	Decisions, Related  []string
 	// Guards has the weakened ones, each with its own command. Commands has those of the other findings.
 	Guards                   []Guard
 	Commands                 []Command
@@ -58,12 +58,13 @@ var restsOn = map[finding.Basis]string{
 }
 
 // Row returns the line of the incident with an index.
-func (s *Story) Row(index int) Row {
-	in := s.Incidents[index]
+func (s *Story) Row(index int) Row { return s.rowOf(index, s.Incidents[index]) }
+
+func (s *Story) rowOf(index int, in present.Incident) Row {
 	f := in.Worst
 	return Row{
 		Finding: f, Number: index + 1, Title: f.Kind.Info().Title, Subject: SubjectOf(in), State: in.State(),
-		InCluster: s.inCluster(f.Cluster), When: present.Time(f.FirstSeen, s.Zone),
+		InCluster: s.inCluster(f.Cluster), When: present.Time(f.FirstSeen, s.Zone), Lede: s.summary(f),
 	}
 }
 
@@ -81,7 +82,7 @@ func (s *Story) Incident(index int) Incident {
 	group := s.Incidents[index]
 	f := group.Worst
 	in := Incident{
-		Row: s.Row(index), Where: s.Where(report.Subject{Cluster: f.Cluster, Object: f.Object}), Lede: s.summary(f),
+		Row: s.Row(index), Where: s.Where(report.Subject{Cluster: f.Cluster, Object: f.Object}),
 		Span: present.Span(f.FirstSeen, f.LastSeen, s.Zone), Course: s.course(f), Decisions: s.decisions(group),
 		Related: group.WithoutGuards().Related(), Impact: s.impact(f), RestsOn: restsOn[f.Basis],
 		Happened: slices.Clone(f.Details), Fixes: group.Fixed().Fixes,
@@ -118,12 +119,7 @@ func (s *Story) Incident(index int) Incident {
 // decisions tells each mute and acceptance once. It names the finding unless all have the same.
 func (s *Story) decisions(in present.Incident) (sentences []string) {
 	const mostDecisions = 10
-	sentence := func(f *finding.Finding) string {
-		if f.Decision == nil {
-			return ""
-		}
-		return f.Decision.Sentence(s.Zone)
-	}
+	sentence := func(f *finding.Finding) string { return f.Decision.Sentence(s.Zone) }
 	groups := present.Group(in.Findings(), sentence)
 	for _, alike := range groups[:min(len(groups), mostDecisions)] {
 		switch f := alike[0]; {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tussle/tussle/detect/fact"
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
@@ -66,24 +65,17 @@ func (s *Story) Writers(index int) []timeline.Writers {
 
 // during is the time shown from the write that started an incident to the one that ended it.
 func (s *Story) during(in present.Incident) report.Window {
-	first, last := in.Worst.FirstSeen, in.Worst.LastSeen
-	include := func(at time.Time) {
-		last = fact.Later(last, at)
-		if at.Before(first) {
-			first = at
-		}
-	}
+	first, last := in.Lasted()
+	times := []time.Time{first, last}
 	for _, f := range in.Findings() {
-		include(f.FirstSeen)
-		include(f.LastSeen)
 		h := s.HistoryOf(f)
 		for _, step := range slices.Concat(h.During(f), []*report.Step{h.Trigger(f), h.Repair(f)}) {
 			if step != nil {
-				include(step.Time)
+				times = append(times, step.Time)
 			}
 		}
 	}
-	first, last = s.Clip(first, last)
+	first, last = s.Clip(slices.MinFunc(times, time.Time.Compare), slices.MaxFunc(times, time.Time.Compare))
 	return report.Window{Since: first, Until: last}
 }
 
@@ -102,4 +94,33 @@ func describeEntry(e *timeline.Entry) string {
 		text += fmt.Sprintf(" %s %s (%s).", r.Writer.Name(), r.Deed(), words.Count(r.Times, "time"))
 	}
 	return text
+}
+
+// Write is one that matters to an incident.
+type Write struct {
+	// Title says why it matters, What is a sentence without its full stop, and Who spells its writer out.
+	Title, When, What, Who, AuditID string
+	Time                            time.Time
+}
+
+func (s *Story) startAndEnd(f *finding.Finding) (start, end *Write) {
+	title := "The write that started it"
+	if present.CountsCalls(f) {
+		title = "The last change before it"
+	} else if present.IsGuess(f) {
+		title = "Likely the write that started it"
+	}
+	h := s.HistoryOf(f)
+	return s.describeWrite(title, h.Trigger(f)), s.describeWrite("The write that ended it", h.Repair(f))
+}
+
+// describeWrite returns nil for no step.
+func (s *Story) describeWrite(title string, step *report.Step) *Write {
+	if step == nil {
+		return nil
+	}
+	return &Write{
+		Title: title, Time: step.Time, When: present.Stamp(step.Time, s.Zone), AuditID: step.AuditID,
+		What: step.Author.Name() + " " + timeline.DeedOf(step), Who: present.Identity(step.Writer, ""),
+	}
 }

@@ -19,19 +19,12 @@ type Verdict struct {
 	// Fix names the first incident's lasting fix. It is empty where there is only advice.
 	Fix string
 	// HasAdvice says that advice is all that the first incident has to stop it now.
-	HasAdvice  bool
-	Others     []Mention
+	HasAdvice bool
+	// Others has the findings that it names beside the one that it is about.
+	Others     []Row
 	MoreOthers int
 	// Caveat says that something could not be seen.
 	Caveat string
-}
-
-// Mention is a finding that the verdict names beside the one that it is about.
-type Mention struct {
-	// Number is that of its incident.
-	Number                  int
-	Title, Subject, Summary string
-	State                   present.State
 }
 
 var severityNouns = map[finding.Severity]string{
@@ -40,14 +33,8 @@ var severityNouns = map[finding.Severity]string{
 
 // Tally counts incidents by severity, as in "1 critical problem and 2 warnings".
 func Tally(incidents []present.Incident) string {
-	var tally []string
-	counts := present.BySeverity(incidents)
-	for severity := finding.Critical; severity >= finding.Info; severity-- {
-		if counts[severity] > 0 {
-			tally = append(tally, words.Count(counts[severity], severityNouns[severity]))
-		}
-	}
-	return words.List(tally, len(tally))
+	count := func(severity finding.Severity, n int) string { return words.Count(n, severityNouns[severity]) }
+	return words.List(present.BySeverity(incidents, count), len(severityNouns))
 }
 
 // Verdict tells of calls that are still failing too, and leads with them unless a finding is as urgent.
@@ -65,7 +52,7 @@ func (s *Story) Verdict() Verdict {
 	return v
 }
 
-func (s *Story) withFailingCalls(v Verdict, calls present.Unended) Verdict {
+func (s *Story) withFailingCalls(v Verdict, calls *finding.Finding) Verdict {
 	if len(s.Incidents) == 0 {
 		v.Tally = "Still failing"
 	} else if lead := s.Incidents[0].Lead(); present.StateOf(lead) == present.Open && lead.Severity >= calls.Severity {
@@ -74,8 +61,7 @@ func (s *Story) withFailingCalls(v Verdict, calls present.Unended) Verdict {
 	}
 	v = Verdict{
 		Tone: calls.Severity.String(), Tally: v.Tally, Headline: "Requests are still being rejected",
-		Sentences: []string{calls.Summary},
-		Command:   commandOf(&finding.Finding{Command: calls.Command, Cost: calls.Cost, Undo: calls.Undo}),
+		Sentences: []string{calls.Summary}, Command: commandOf(calls),
 	}
 	v.Others, v.MoreOthers = s.mentions(nil)
 	return v
@@ -131,17 +117,14 @@ func (s *Story) openGuards() (n int) {
 }
 
 // mentions has what else still needs someone, and what was critical. It leaves out the finding that is told already.
-func (s *Story) mentions(told *finding.Finding) (first []Mention, more int) {
+func (s *Story) mentions(told *finding.Finding) (first []Row, more int) {
 	const mostMentions = 5
-	var all []Mention
+	var all []Row
 	for i, in := range s.Incidents {
 		findings := slices.Concat([]*finding.Finding{in.Lead(), in.Worst}, in.Guards())
 		for _, f := range present.Distinct(findings, func(f *finding.Finding) *finding.Finding { return f }) {
 			if f != told && (present.NeedsAction(f) || f.Severity == finding.Critical) {
-				all = append(all, Mention{
-					Number: i + 1, Title: f.Kind.Info().Title, Summary: s.summary(f), State: present.StateOf(f),
-					Subject: SubjectOf(present.Incident{Worst: f}) + s.inCluster(f.Cluster),
-				})
+				all = append(all, s.rowOf(i, present.Incident{Worst: f}))
 			}
 		}
 	}

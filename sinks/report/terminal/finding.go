@@ -95,21 +95,22 @@ func (r *reportWriter) guards(in present.Incident) {
 	}
 }
 
-// command writes each on one line, so that it can be copied.
+// copyable writes a command on one line, however long it is.
+func (r *reportWriter) copyable(label, command string) {
+	r.Line(r.Paint(Dim, label), r.Paint(Cyan, command))
+}
+
 func (r *reportWriter) command(f *finding.Finding) {
-	line := func(label, command, key string) {
-		r.Line(r.Paint(Dim, label), r.Paint(Cyan, cmp.Or(present.AsFile(f, command, key), command)))
-	}
+	label := "   Now     "
 	if present.FollowsOutage(f) {
-		line("   Later   ", f.Command, "command")
-	} else {
-		line("   Now     ", f.Command, "command")
+		label = "   Later   "
 	}
+	r.copyable(label, cmp.Or(present.AsFile(f, f.Command, "command"), f.Command))
 	if f.Cost != "" {
 		r.Wrap("   Cost    ", Plain, f.Cost)
 	}
 	if f.Undo != "" {
-		line("   Undo    ", f.Undo, "undo")
+		r.copyable("   Undo    ", cmp.Or(present.AsFile(f, f.Undo, "undo"), f.Undo))
 	}
 }
 
@@ -121,12 +122,11 @@ func (r *reportWriter) fixes(f *finding.Finding) {
 	best := f.Fixes[0]
 	r.patch("   Patch   ", best)
 	if best.Command != "" {
-		r.Line(r.Paint(Dim, "   Apply   "), r.Paint(Cyan, best.Command))
-	}
-	r.Wrap("   Cost    ", Plain, best.Cost)
-	if best.Command != "" {
-		r.Line(r.Paint(Dim, "   Undo    "), r.Paint(Cyan, best.Undo))
+		r.copyable("   Apply   ", best.Command)
+		r.Wrap("   Cost    ", Plain, best.Cost)
+		r.copyable("   Undo    ", best.Undo)
 	} else {
+		r.Wrap("   Cost    ", Plain, best.Cost)
 		r.Wrap("   Undo    ", Plain, best.Undo)
 	}
 	var others []string

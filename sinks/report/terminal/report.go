@@ -19,13 +19,17 @@ const SparklineWidth = 24
 func (p *Printer) Report(report *report.Report, activity map[string][]int) error {
 	r := reportWriter{Printer: p, report: report, activity: activity, advised: map[string]int{}}
 	incidents := present.ByUrgency(report.Findings)
-	r.verdict(incidents)
-	r.unendedBlips()
+	unended := present.UnendedBlips(report.Summary.Blips, len(report.Summary.Clusters) > 1, p.Zone)
+	r.verdict(incidents, unended)
+	// These come first, because their requests may be failing right now.
+	for _, f := range unended {
+		r.stillFailing(f)
+	}
 	for i, in := range incidents {
 		r.incident(i+1, in)
 	}
-	r.calls()
-	r.busiest()
+	p.calls(report.Summary.Calls)
+	p.busiest(report.Summary.Busiest)
 	r.summary()
 	return p.Err()
 }
@@ -41,16 +45,11 @@ type reportWriter struct {
 // SeverityStyles has the colour of each severity.
 var SeverityStyles = map[finding.Severity]Style{finding.Critical: Red, finding.Warning: Yellow, finding.Info: Cyan}
 
-func (r *reportWriter) verdict(incidents []present.Incident) {
-	var parts []string
-	counts := present.BySeverity(incidents)
-	for severity := finding.Critical; severity >= finding.Info; severity-- {
-		if n := counts[severity]; n > 0 {
-			parts = append(parts, r.Paint(SeverityStyles[severity], fmt.Sprintf("%d %s", n, severity)))
-		}
-	}
+func (r *reportWriter) verdict(incidents []present.Incident, unended []*finding.Finding) {
+	parts := present.BySeverity(incidents, func(severity finding.Severity, n int) string {
+		return r.Paint(SeverityStyles[severity], fmt.Sprintf("%d %s", n, severity))
+	})
 	s := &r.report.Summary
-	unended := present.UnendedBlips(s.Blips, false, r.Zone)
 	if len(unended) > 0 {
 		r.Line(r.Paint(SeverityStyles[unended[0].Severity], "Requests are still being rejected."))
 	}
@@ -61,26 +60,22 @@ func (r *reportWriter) verdict(incidents []present.Incident) {
 	case len(incidents) > 0:
 		r.Line(r.Paint(Bold, words.Count(len(incidents), "problem")), ": ", strings.Join(parts, ", "))
 	case len(unended) > 0 || s.Empty != "":
-	case len(r.report.Summary.Blips) > 0:
+	case len(s.Blips) > 0:
 		r.Line(r.Paint(Bold, "No findings, but some calls to webhooks failed."))
-	case len(r.report.Summary.BlindSpots) > 0:
+	case len(s.BlindSpots) > 0:
 		r.Line(r.Paint(Bold, "No findings in what could be seen."))
 	default:
 		r.Line(r.Paint(Green, "No findings."))
 	}
 }
 
-// unendedBlips comes first, because those requests may be failing right now.
-func (r *reportWriter) unendedBlips() {
-	s := &r.report.Summary
-	for _, u := range present.UnendedBlips(s.Blips, len(s.Clusters) > 1, r.Zone) {
+func (r *reportWriter) stillFailing(f *finding.Finding) {
+	r.Line()
+	r.Line(r.Paint(SeverityStyles[f.Severity], "Still failing"), r.Paint(Dim, " (counts as "+f.Severity.String()+")"))
+	r.Wrap("   ", Bold, f.Summary)
+	if f.Command != "" {
 		r.Line()
-		r.Line(r.Paint(SeverityStyles[u.Severity], "Still failing"), r.Paint(Dim, " (counts as "+u.Severity.String()+")"))
-		r.Wrap("   ", Bold, u.Summary)
-		if u.Command != "" {
-			r.Line()
-			r.command(&finding.Finding{Command: u.Command, Cost: u.Cost, Undo: u.Undo})
-		}
+		r.command(f)
 	}
 }
 
@@ -117,23 +112,22 @@ func (r *reportWriter) summary() {
 	if s.Scope != "" {
 		r.Wrap("Judged    ", Plain, s.Scope)
 	}
-	r.shortfalls()
+	r.shortfalls(s, r.report.Waived)
 }
 
 // shortfalls says what was left out.
-func (r *reportWriter) shortfalls() {
-	s := &r.report.Summary
+func (p *Printer) shortfalls(s *report.Summary, waived []report.Waived) {
 	if s.OtherFiles+s.OtherRecords > 0 {
-		r.Wrap("Skipped   ", Plain, fmt.Sprintf("%s and %s of other logs.",
+		p.Wrap("Skipped   ", Plain, fmt.Sprintf("%s and %s of other logs.",
 			words.Count(s.OtherFiles, "file"), words.Count(s.OtherRecords, "record")))
 	}
-	var waived []string
-	for _, w := range r.report.Waived {
-		waived = append(waived, fmt.Sprintf("%s of %s: %s", w.Kind.Info().Title, present.Subject(&w.Finding), w.Reason))
+	var reasons []string
+	for _, w := range waived {
+		reasons = append(reasons, fmt.Sprintf("%s of %s: %s", w.Kind.Info().Title, present.Subject(&w.Finding), w.Reason))
 	}
-	r.list("Waived    ", waived)
-	r.list("Blips     ", present.Blips(s.Blips, len(s.Clusters) > 1))
-	r.list("Not seen  ", s.BlindSpots)
+	p.list("Waived    ", reasons)
+	p.list("Blips     ", present.Blips(s.Blips, len(s.Clusters) > 1))
+	p.list("Not seen  ", s.BlindSpots)
 	const mostProblems = 10
 	var problems []string
 	for _, problem := range s.Problems[:min(len(s.Problems), mostProblems)] {
@@ -142,17 +136,5 @@ func (r *reportWriter) shortfalls() {
 	if more := s.Unreadable - int64(len(problems)); more > 0 {
 		problems = append(problems, "and "+words.Number(more)+" more")
 	}
-	r.list("Not read  ", problems)
-}
-
-// list writes paragraphs under one label.
-func (r *reportWriter) list(label string, paragraphs []string) {
-	bullet := ""
-	if len(paragraphs) > 1 {
-		bullet = "- "
-	}
-	for _, paragraph := range paragraphs {
-		r.Wrap(label+bullet, Plain, paragraph)
-		label = strings.Repeat(" ", len(label))
-	}
+	p.list("Not read  ", problems)
 }

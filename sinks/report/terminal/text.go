@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 )
 
@@ -95,6 +96,18 @@ func (p *Printer) Wrap(label string, style Style, text string) {
 	flush()
 }
 
+// list writes paragraphs under one label.
+func (p *Printer) list(label string, paragraphs []string) {
+	bullet := ""
+	if len(paragraphs) > 1 {
+		bullet = "- "
+	}
+	for _, paragraph := range paragraphs {
+		p.Wrap(label+bullet, Plain, paragraph)
+		label = strings.Repeat(" ", len(label))
+	}
+}
+
 // Err returns the first error in writing.
 func (p *Printer) Err() error { return p.err }
 
@@ -110,4 +123,14 @@ func Table(rows [][]string) []string {
 	}
 	_ = columns.Flush()
 	return strings.Split(table.String(), "\n")[:len(rows)]
+}
+
+// table writes rows under a heading, which is the first of them, and counts those that were left out.
+func (p *Printer) table(rows [][]string, more int) {
+	lines := Table(rows)
+	p.Line(p.Paint(Dim, lines[0]))
+	p.Line(strings.Join(lines[1:], "\n"))
+	if more > 0 {
+		p.Line(p.Paint(Dim, "and "+words.Number(more)+" more, which -o json lists"))
+	}
 }

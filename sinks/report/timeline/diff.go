@@ -86,13 +86,11 @@ func (f *Flip) place() string {
 // WriteChanges writes one write's changes as a diff, for the first few fields.
 func WriteChanges(p *terminal.Printer, lead string, changes []finding.FieldChange, most int) {
 	flips, more := present.First(flipsOf(changes), most)
-	textWriter{p}.flips(lead, flips)
+	textWriter{p}.diff(lead, diffOf(flips))
 	if more > 0 {
 		p.Wrap(lead, terminal.Dim, "and "+words.Count(more, "more field"))
 	}
 }
-
-func (w textWriter) flips(lead string, flips []*Flip) { w.diff(lead, diffOf(flips)) }
 
 func (w textWriter) diff(lead string, lines []DiffLine) {
 	for _, line := range lines {

@@ -64,7 +64,7 @@ func (w textWriter) entry(e *Entry) {
 			cause = "by this time; a write is missing from the log"
 		}
 		w.Line(when, w.Paint(terminal.Bold, e.Writer.Name()), "  changed ", cause)
-		w.flips(indent, flipsOf(e.Changes))
+		w.diff(indent, e.Diff())
 	case FoldEntry:
 		w.fold(when, e)
 	case FindingEntry:
@@ -126,7 +126,7 @@ func (w textWriter) fold(when string, e *Entry) {
 	}
 	for _, r := range f.Repeats {
 		w.action(indent+words.Number(r.Times)+" × ", r.Action, r.changes())
-		w.flips(indent+indent, r.Flips)
+		w.diff(indent+indent, r.Diff())
 		if r.OtherFlips > 0 {
 			w.Wrap(indent+indent, terminal.Dim, "and "+words.Count(r.OtherFlips, "change")+" between other values")
 		}

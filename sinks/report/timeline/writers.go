@@ -149,3 +149,24 @@ func authorOf(s *report.Step, change finding.FieldChange) *report.Author {
 	}
 	return &report.Author{Writer: change.SetBy, Label: change.SetBy.Manager}
 }
+
+// OwnersOf returns the owners of each saved object to which the input shows no write.
+func OwnersOf(histories []*report.History, find func(report.Subject) ([]report.Owner, bool)) (all []Writers) {
+	for _, h := range histories {
+		if len(h.Steps) > 0 {
+			continue
+		}
+		owners, isSaved := find(h.Subject)
+		spots := []string{}
+		if owners == nil {
+			spots = append(spots, "It has no managedFields, which name the owners. "+
+				"kubectl leaves them out unless it is given --show-managed-fields.")
+		}
+		if isSaved {
+			all = append(all, Writers{
+				Subject: h.Subject, Writers: []*WriterCounts{}, Fields: []Blame{}, Owners: owners, BlindSpots: spots,
+			})
+		}
+	}
+	return all
+}

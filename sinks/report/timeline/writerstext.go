@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tussle/tussle/detect/finding"
+	"github.com/tussle/tussle/internal/words"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 	"github.com/tussle/tussle/sinks/report/terminal"
@@ -98,4 +99,28 @@ func (w textWriter) blamed(b Blame) {
 		words += ", unless a later write without a body changed it"
 	}
 	w.Wrap(indent+"by  ", terminal.Plain, words)
+}
+
+func (w textWriter) owners(owners []report.Owner) {
+	for _, o := range owners {
+		title := o.Manager + " owns " + words.Count(len(o.Fields), "field")
+		if o.Manager == "" {
+			title = "No named manager owns " + words.Count(len(o.Fields), "field")
+		}
+		how := []string{strings.TrimSpace(o.Operation + " " + o.Subresource)}
+		if !o.Time.IsZero() {
+			how = append(how, "last at "+present.Time(o.Time, w.Zone))
+		}
+		how = slices.DeleteFunc(how, func(part string) bool { return part == "" })
+		w.Line()
+		w.Line(w.Paint(terminal.Bold, title), "  ", w.Paint(terminal.Dim, strings.Join(how, ", ")))
+		for _, f := range o.Fields {
+			var shared string
+			if len(f.SharedWith) > 0 {
+				shared = "shared with " + strings.Join(f.SharedWith, ", ")
+			}
+			text := f.Path + ": " + present.Shorten(f.Value, longestValue)
+			w.Line(indent, w.Paint(terminal.Plain, text), "  ", w.Paint(terminal.Yellow, shared))
+		}
+	}
 }
