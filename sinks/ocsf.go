@@ -180,7 +180,7 @@ func ocsfFromFinding(m Message, page string) ocsfFinding {
 	out.Message = f.Summary
 	out.Metadata.CorrelationUID = present.IncidentID(f, nil)
 	out.Count = f.Counts.Writes + f.Counts.Conflicts + f.Counts.Requests
-	out.Comment = decision(f)
+	out.Comment = f.Decision.Sentence(time.UTC)
 	out.Info.UID = f.ID
 	out.Info.Page = page
 	out.Info.Title = f.Summary

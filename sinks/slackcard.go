@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/internal/words"
@@ -68,15 +69,7 @@ func (b Batch) newCard(m Message, brief bool, budget int) card {
 
 func (b Batch) resolvedCard(m Message) card {
 	in := m.incident()
-	first, last := m.Finding.FirstSeen, m.Finding.LastSeen
-	for _, f := range in.Others {
-		if f.FirstSeen.Before(first) {
-			first = f.FirstSeen
-		}
-		if f.LastSeen.After(last) {
-			last = f.LastSeen
-		}
-	}
+	first, last := in.Lasted()
 	line := func(quote quoter) string {
 		text := ""
 		if subject := present.Subject(m.Finding); subject != m.Finding.Cluster {
@@ -88,7 +81,7 @@ func (b Batch) resolvedCard(m Message) card {
 	if m.Finding.Resolution != "" {
 		how = " " + m.Finding.Resolution
 	}
-	if decided := decision(m.Finding); !strings.Contains(how, decided) {
+	if decided := m.Finding.Decision.Sentence(time.UTC); !strings.Contains(how, decided) {
 		how += " " + decided
 	}
 	c := card{
@@ -141,7 +134,7 @@ func (b Batch) headline(m Message, title string) []string {
 	}
 	lines := []string{top, escape(f.Summary, 600), place}
 	if f.Decision != nil {
-		lines = append(lines, escape(decision(f), 600))
+		lines = append(lines, escape(f.Decision.Sentence(time.UTC), 600))
 	}
 	if m.Incident != nil && len(m.Incident.Clusters) > 0 {
 		const mostClusters = 10

@@ -12,24 +12,16 @@ import (
 	"github.com/tussle/tussle/sinks/present"
 )
 
-// escape makes untrusted text inert in Slack's markup, and cuts it to limit characters as Slack
-// counts them. Slack has no escape for its styling marks, so backticks, which could end the code
-// span around a value, become quotes.
+// Slack has no escape for its styling marks, so backticks, which could end the code span around a value, become quotes.
+var inert = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "`", "'")
+
+// escape makes untrusted text inert in Slack's markup, and cuts it to limit characters as Slack counts them.
 func escape(text string, limit int) string {
 	var out strings.Builder
 	length, cut := 0, 0
 	for _, r := range text {
-		piece := string(r)
-		switch {
-		case r == '&':
-			piece = "&amp;"
-		case r == '<':
-			piece = "&lt;"
-		case r == '>':
-			piece = "&gt;"
-		case r == '`':
-			piece = "'"
-		case !unicode.IsGraphic(r):
+		piece := inert.Replace(string(r))
+		if !unicode.IsGraphic(r) {
 			piece = " "
 		}
 		length += len(utf16.Encode([]rune(piece)))

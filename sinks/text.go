@@ -122,7 +122,7 @@ func (b Batch) describe(in present.Incident) map[string]string {
 	topics := map[string][]string{
 		"summary": {f.Summary}, "description": f.Details, "advice": {f.Advice}, "runbook_url": {b.runbook(f)},
 		"writers": partyLines(f, unquoted), "fields": fieldLines(f, unquoted), "evidence": {strings.Join(f.Evidence, " ")},
-		"incident_url": {b.page(f)}, "decision": {decision(f)}, "fix": fixLines(in, plainStyle),
+		"incident_url": {b.page(f)}, "decision": {f.Decision.Sentence(time.UTC)}, "fix": fixLines(in, plainStyle),
 	}
 	if f.Owner.Name != "" {
 		topics["owner"] = []string{f.Owner.Phrase()}
@@ -146,12 +146,4 @@ func (b Batch) describe(in present.Incident) map[string]string {
 		}
 	}
 	return texts
-}
-
-// decision tells of a finding's mute or acceptance, if it has one.
-func decision(f *finding.Finding) string {
-	if f.Decision == nil {
-		return ""
-	}
-	return f.Decision.Sentence(time.UTC)
 }

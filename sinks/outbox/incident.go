@@ -1,7 +1,6 @@
 package outbox
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -21,9 +20,6 @@ const (
 	longestJoinDelay = 10 * time.Minute
 )
 
-// incidentOf allows for findings that were stored before they had an Incident.
-func incidentOf(f *finding.Finding) string { return cmp.Or(f.Incident, f.CausedBy, f.ID) }
-
 // incidentAlertID finds the alert that a finding belongs under. A member stays with its alert even
 // if its incident changes, so that each alert that was sent is resolved.
 func (n notice) incidentAlertID() string {
@@ -33,7 +29,7 @@ func (n notice) incidentAlertID() string {
 	takesIn := func(id string) bool {
 		return !n.sender.NewsApart || n.queue.unsent(sinks.Firing, id) != nil || !n.isNewsTo(id)
 	}
-	incident := incidentOf(n.finding)
+	incident := present.IncidentID(n.finding, nil)
 	open := map[string]bool{}
 	if n.queue.Alerts[incident] != nil {
 		if takesIn(incident) {
@@ -70,7 +66,7 @@ func (n notice) siblings() []finding.Finding {
 	for id := range n.queue.byAlert[n.alertID] {
 		add(id)
 	}
-	for id := range n.cluster.byIncident[incidentOf(n.finding)] {
+	for id := range n.cluster.byIncident[present.IncidentID(n.finding, nil)] {
 		if n.queue.Members[id] == "" {
 			add(id)
 		}

@@ -5,11 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/sinks"
+	"github.com/tussle/tussle/sinks/present"
 )
 
 const (
@@ -175,20 +177,17 @@ func (q *queue) nextBatch(size int, committed uint64) (batch []*entry, rank int)
 	if q.Entries[0].alone {
 		size = 1
 	}
-	ranks := map[string]int{}
 	for _, e := range q.Entries {
 		if len(batch) == size || e.version > committed {
 			break
 		}
 		batch = append(batch, e)
-		if _, known := ranks[e.subject]; !known {
-			ranks[e.subject] = q.rank(e.subject)
-		}
 	}
-	if batch == nil {
-		return nil, 0
+	rank = math.MaxInt
+	for _, e := range present.Distinct(batch, func(e *entry) string { return e.subject }) {
+		rank = min(rank, q.rank(e.subject))
 	}
-	return batch, slices.Min(slices.Collect(maps.Values(ranks)))
+	return batch, rank
 }
 
 // nextMessage returns the most urgent committed message that has waited long enough. Without one, due

@@ -11,6 +11,7 @@ import (
 	"github.com/tussle/tussle/detect"
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/sinks"
+	"github.com/tussle/tussle/sinks/present"
 )
 
 // In format 1 each alert stands for the one finding whose id it has. Format 2 does not say which members were
@@ -64,12 +65,12 @@ func newCluster(name string) *cluster {
 func (c *cluster) setOpen(f *finding.Finding, explained bool) {
 	c.removeOpen(f.ID)
 	c.Open[f.ID] = &openFinding{Outline: outline(*f), Explained: explained}
-	c.byIncident.add(incidentOf(f), f.ID)
+	c.byIncident.add(present.IncidentID(f, nil), f.ID)
 }
 
 func (c *cluster) removeOpen(id string) {
 	if known := c.Open[id]; known != nil {
-		c.byIncident.remove(incidentOf(&known.Outline), id)
+		c.byIncident.remove(present.IncidentID(&known.Outline, nil), id)
 		delete(c.Open, id)
 	}
 }
@@ -203,7 +204,7 @@ func decodeCluster(name string, data []byte) (*cluster, error) {
 
 func (c *cluster) buildIndexes() {
 	for id, open := range c.Open {
-		c.byIncident.add(incidentOf(&open.Outline), id)
+		c.byIncident.add(present.IncidentID(&open.Outline, nil), id)
 	}
 	for _, q := range c.Queues {
 		for _, e := range q.Entries {
