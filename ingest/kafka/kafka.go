@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -18,7 +19,11 @@ import (
 	"github.com/tussle/tussle/ingest/kafka/broker"
 )
 
-const newPartitionsEvery = 5 * time.Second
+const (
+	newPartitionsEvery = 5 * time.Second
+	// complainAfter keeps a change of leader from being reported: kafka-go takes up to six seconds to hear of one.
+	complainAfter = 8 * time.Second
+)
 
 // Source is a Stream of every partition of some topics.
 //
@@ -163,4 +168,40 @@ func (k *Source) connect(
 		return err
 	})
 	return committed, err
+}
+
+// outage times a run of failures.
+type outage struct{ since time.Time }
+
+// lasts takes the result of a call, and reports whether calls have been failing for long enough to say so.
+func (o *outage) lasts(err error) bool {
+	if err == nil {
+		o.since = time.Time{}
+		return false
+	}
+	if o.since.IsZero() {
+		o.since = time.Now()
+	}
+	return time.Since(o.since) >= complainAfter
+}
+
+// partitionHealth reports a stream as unhealthy while any of its partitions is.
+type partitionHealth struct {
+	mu       sync.Mutex
+	to       ingest.Receiver
+	problems map[broker.Partition]error
+}
+
+func (h *partitionHealth) set(p broker.Partition, problem error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if problem != nil {
+		h.problems[p] = problem
+		h.to.Health(problem)
+	} else if h.problems[p] != nil {
+		delete(h.problems, p)
+		if len(h.problems) == 0 {
+			h.to.Health(nil)
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -15,6 +16,11 @@ import (
 	"github.com/tussle/tussle/ingest/kafka/broker"
 )
 
+// confirmAfter is a gap between two pages in which the topic could have been deleted, created and filled again.
+const confirmAfter = time.Second
+
+var errRewound = errors.New("the position was moved to the partition's start")
+
 // Partition returns a Stream of one partition, for a caller that runs the consumer group itself.
 // Without a checkpoint it starts at offset, unless that is negative.
 func (k *Source) Partition(topic string, id int, offset int64) ingest.Stream {
@@ -24,9 +30,10 @@ func (k *Source) Partition(topic string, id int, offset int64) ingest.Stream {
 
 type partitionReader struct {
 	*Source
-	client     *broker.Client
-	partition  broker.Partition
-	position   broker.Position
+	client    *broker.Client
+	partition broker.Partition
+	position  broker.Position
+	// fromNewest is unset for a partition that was added while the stream ran.
 	fromNewest bool
 	// confirmed is when the position was last known to belong to the topic that now has this name.
 	confirmed time.Time
@@ -171,4 +178,98 @@ func dropRandomKeys(messages []ingest.Message) {
 	for i := range messages {
 		messages[i].Sender = ""
 	}
+}
+
+// nextPage tries until it has a page or ctx ends.
+func (r *partitionReader) nextPage(ctx context.Context) (page *broker.Page, err error) {
+	err = broker.Retry(ctx, func() (err error) {
+		page, err = r.fetch(ctx)
+		if err != nil {
+			r.confirmed = time.Time{}
+		}
+		switch lasts := r.failure.lasts(err); {
+		case ctx.Err() != nil, errors.Is(err, errRewound):
+		case err == nil:
+			r.report(nil)
+		case lasts && r.isGone(ctx):
+			r.repeatLog.Warn().Stringer("partition", r.partition).Msg("the topic no longer has this partition")
+			r.report(nil)
+		case lasts:
+			r.report(err)
+		}
+		return err
+	})
+	return page, err
+}
+
+func (r *partitionReader) fetch(ctx context.Context) (*broker.Page, error) {
+	page, err := r.client.Read(ctx, r.partition, r.position)
+	if errors.Is(err, kafkago.OffsetOutOfRange) {
+		return nil, r.rewind(ctx)
+	} else if err != nil {
+		return nil, err
+	}
+	if page.Throttled > 0 {
+		r.repeatLog.Warn().Stringer("partition", r.partition).Msg("a Kafka quota is slowing the reading down")
+		// The wait was no outage, so confirm need not spend quota on checking the position.
+		if !r.confirmed.IsZero() {
+			r.confirmed = time.Now()
+		}
+	}
+	if r.confirmed.IsZero() || !page.Empty() {
+		if err := r.confirm(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r.position = page.Position
+	return page, nil
+}
+
+// confirm checks, after a gap or a failure, that the message before the position is still the one that was read.
+func (r *partitionReader) confirm(ctx context.Context) error {
+	if time.Since(r.confirmed) > confirmAfter {
+		match, err := r.client.Compare(ctx, r.partition, r.position.Last)
+		if err != nil {
+			return err
+		}
+		if match == broker.OtherMessage {
+			first, _, err := r.client.Bounds(ctx, r.partition)
+			if err != nil {
+				return err
+			}
+			r.Log.Error().Stringer("partition", r.partition).Int64("offset", r.position.Next).
+				Msg("the partition's messages differ from those that were read, so it was recreated or truncated; reading it " +
+					"from its start")
+			r.position = broker.Position{Next: first}
+			return errRewound
+		}
+	}
+	r.confirmed = time.Now()
+	return nil
+}
+
+// rewind moves an offset that the partition does not hold to its oldest message. It always returns an error.
+func (r *partitionReader) rewind(ctx context.Context) error {
+	offset := r.position.Next
+	first, end, err := r.client.Bounds(ctx, r.partition)
+	switch {
+	case err != nil:
+		return err
+	case offset < first:
+		r.Log.Error().Stringer("partition", r.partition).Int64("offset", offset).Int64("lost", first-offset).
+			Msg("Kafka deleted messages before they were read; going on from the oldest that is left")
+	case offset > end:
+		r.Log.Error().Stringer("partition", r.partition).Int64("offset", offset).Int64("end", end).
+			Msg("the partition ends before the stored position, so it was recreated or truncated; reading it from its start")
+	default:
+		return r.client.Explain(kafkago.OffsetOutOfRange)
+	}
+	r.position = broker.Position{Next: first}
+	return errRewound
+}
+
+// isGone reports whether the topic has been created again with fewer partitions.
+func (r *partitionReader) isGone(ctx context.Context) bool {
+	partitions, err := r.client.Partitions(ctx, r.partition.Topic)
+	return err == nil && !slices.Contains(partitions, r.partition)
 }
