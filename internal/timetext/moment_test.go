@@ -30,3 +30,16 @@ func TestMoment(t *testing.T) {
 		}
 	}
 }
+
+func TestADateInAnySpellingCanMeanItsLastMoment(t *testing.T) {
+	const last = "2026-01-05T23:59:59.999999999Z"
+	for text, want := range map[string]string{
+		"2026-01-05": last, "2026-1-5": last, "2026/1/05": last, "2026.1.5": last, "2026-01-05 UTC": last,
+		"2026-01-05 00:00": "2026-01-05T00:00:00Z",
+	} {
+		parsed, err := Moment(text, time.UTC, time.Now(), true)
+		if got := parsed.UTC().Format(time.RFC3339Nano); err != nil || got != want {
+			t.Errorf("%q gives %s, %v; want %s", text, got, err, want)
+		}
+	}
+}

@@ -78,7 +78,7 @@ func Moment(text string, zone *time.Location, now time.Time, endOfDay bool) (tim
 		return t, fmt.Errorf("%q is not a time: use a timestamp (2026-01-31T14:05:00Z), a date (2026-01-31) "+
 			"or a duration ago (90m, 3d)", text)
 	}
-	if endOfDay && len(text) == len(time.DateOnly) {
+	if _, err := parse(strings.ToUpper(text), zone, yearFirstDates, []string{""}); endOfDay && err == nil {
 		t = t.AddDate(0, 0, 1).Add(-time.Nanosecond)
 	}
 	return t, nil
