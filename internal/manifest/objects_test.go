@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -106,5 +108,23 @@ func TestEachObjectKeepsItsLine(t *testing.T) {
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s gave %v, want %s", text, got, want)
 		}
+	}
+}
+
+func TestALinkToADirectoryIsReadAsOne(t *testing.T) {
+	directory, link := t.TempDir(), filepath.Join(t.TempDir(), "current")
+	if err := os.WriteFile(filepath.Join(directory, "a.yaml"), []byte("kind: A\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink(directory, link); err != nil {
+		t.Skip(err)
+	}
+	var got []string
+	err := manifest.Read([]string{link}, nil, func(m manifest.Object) error {
+		got = append(got, m.File)
+		return nil
+	})
+	if err != nil || !slices.Equal(got, []string{filepath.Join(link, "a.yaml")}) {
+		t.Errorf("read %v, %v", got, err)
 	}
 }

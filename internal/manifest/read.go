@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -27,6 +28,9 @@ const (
 	// listKeys are apiVersion, kind, metadata and items.
 	listKeys = 4
 )
+
+// extensions are those of the files that are read in a directory.
+var extensions = []string{".yaml", ".yml", ".json"}
 
 // pastedFrame matches what surrounds output in a bug report: Markdown fences and the command's own line.
 var pastedFrame = regexp.MustCompile("(?m)^(```|[$#%>] *kubectl ).*$")
@@ -56,8 +60,12 @@ func Read(paths []string, stdin io.Reader, visit func(Object) error) error {
 
 func (r *reader) readAll(paths []string, stdin io.Reader) error {
 	for _, path := range paths {
-		if path != "-" {
-			r.readPath(path)
+		info, err := os.Stat(path)
+		r.inDirectory = path != "-" && err == nil && info.IsDir()
+		if r.inDirectory {
+			r.readDirectory(path)
+		} else if path != "-" {
+			r.readFile(path)
 		} else if text, err := textfile.Read(stdin, maxMiB); err != nil {
 			r.fail(fmt.Errorf("standard input: %w", err))
 		} else {
@@ -92,33 +100,33 @@ func (r *reader) fail(err error) {
 	}
 }
 
-func (r *reader) readPath(root string) {
+func (r *reader) readDirectory(root string) {
 	var paths []string
-	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		isManifest := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
-		if err == nil && !entry.IsDir() && (path == root || isManifest) {
+	// With the separator, the walk follows a root that is a link. It goes on after every error.
+	_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			r.fail(err)
+		} else if !entry.IsDir() && slices.Contains(extensions, strings.ToLower(filepath.Ext(path))) {
 			paths = append(paths, path)
 		}
-		return err
+		return nil
 	})
-	if err != nil {
-		r.fail(err)
-	}
-	r.inDirectory = !slices.Contains(paths, root)
-	var ofKustomize map[string]bool
-	if r.inDirectory {
-		ofKustomize = kustomizeFiles(paths)
-	}
+	ofKustomize := kustomizeFiles(paths)
 	for _, path := range paths {
 		if ofKustomize[path] {
 			r.kustomizeFiles++
-		} else if text, err := textfile.ReadFile(path, maxMiB); err != nil {
-			r.fail(err)
 		} else {
-			r.read(path, text)
+			r.readFile(path)
 		}
 	}
-	r.inDirectory = false
+}
+
+func (r *reader) readFile(path string) {
+	if text, err := textfile.ReadFile(path, maxMiB); err != nil {
+		r.fail(err)
+	} else {
+		r.read(path, text)
+	}
 }
 
 func (r *reader) read(file string, text []byte) {
