@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -141,7 +142,7 @@ func (t *tracer) finish(r *request, wanted, stored *unstructured.Unstructured) (
 		}
 		return err
 	case stored == nil:
-		return fmt.Errorf("there is no %s for an %s", r.target, r.Operation)
+		return fmt.Errorf("there is no %s to %s", r.target, strings.ToLower(string(r.Operation)))
 	}
 	r.OldObject = stored
 	if r.Operation == admissionv1.Delete {
