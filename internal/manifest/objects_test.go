@@ -32,6 +32,7 @@ func TestManifestsAsPeopleSaveThem(t *testing.T) {
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	for name, text := range map[string]string{"BOM": "\ufeff" + hwameiStor(t), "CRLF": crlf, "UTF-16": wide,
 		"pasted":          "```yaml\n$ kubectl get -o yaml\n" + hwameiStor(t) + "```\n",
+		"CR alone":        strings.ReplaceAll(hwameiStor(t), "\n", "\r"),
 		"empty documents": "---\n\n---\n" + hwameiStor(t) + "---\n"} {
 		rules := detect.DefaultRules()
 		objects, err := manifest.ReadObjects([]string{"-"}, strings.NewReader(text), rules)
@@ -60,6 +61,7 @@ func TestADocumentThatCannotBeUsedIsNamed(t *testing.T) {
 		deployment + named + "spec:\n  template:\n  metadata: {}":  "metadata is not under spec.template",
 		"apiVersion: v1\nkind: service\n" + named:                  "write Service",
 		"apiVersion: v1\nkind: ConfigMap\nmetadata:\nname: a":      "ConfigMap: metadata.name",
+		"apiVersion: v1\nkind: list\nitems: []":                    "write List",
 		"apiVersion: v1\nkind: List\nitems: {kind: Namespace}":     "no list of items",
 		`{"kind":"Namespace","metadata":{"name":"a"}}` + "\n}\n{}": "line 2: invalid character",
 
@@ -96,6 +98,7 @@ func TestEachObjectKeepsItsLine(t *testing.T) {
 	const item = `{"metadata": {"name": "a"}}`
 	for text, want := range map[string]string{
 		"# top\nkind: A\n---\nkind: BList\nitems:\n- metadata: {}\n\n- kind: C\n":                     "A:2 B:6 C:8",
+		"kind: A\r---\rkind: B\r\n---\r\nkind: C\r":                                                   "A:1 B:3 C:5",
 		"kind: A\n---\nkind: [\n---\nkind: B\n":                                                       "A:1 B:5",
 		`{"kind": "A"}` + "\n\n" + `{"kind": "BList", "items": [` + "\n" + item + ",\n" + item + "]}": "A:1 B:4 B:5",
 		"[\n" + `{"kind": "A"},` + "\n" + `{"kind": "BList", "items": [` + "\n" + item + "]}]":        "A:2 B:4",

@@ -32,6 +32,9 @@ const (
 // extensions are those of the files that are read in a directory.
 var extensions = []string{".yaml", ".yml", ".json"}
 
+// carriageReturn ends a line in YAML even by itself, so documents and lines must be counted by it too.
+var carriageReturn = regexp.MustCompile(`\r\n?`)
+
 // pastedFrame matches what surrounds output in a bug report: Markdown fences and the command's own line.
 var pastedFrame = regexp.MustCompile("(?m)^(```|[$#%>] *kubectl ).*$")
 
@@ -131,7 +134,7 @@ func (r *reader) readFile(path string) {
 
 func (r *reader) read(file string, text []byte) {
 	r.isAuditLog = false
-	text = pastedFrame.ReplaceAll(text, nil)
+	text = pastedFrame.ReplaceAll(carriageReturn.ReplaceAll(text, []byte("\n")), nil)
 	if startsAsJSON.Match(text) {
 		r.readJSON(file, text)
 	} else {
@@ -192,6 +195,8 @@ func (r *reader) add(m Object, itemLines []int, depth int) {
 		r.addItems(m, document, itemLines, depth, "")
 	case !document.IsObject():
 		err = errors.New("not a Kubernetes object: expected apiVersion, kind and metadata")
+	case kind != "List" && strings.EqualFold(kind, "List"):
+		err = fmt.Errorf("kind is %q: write List", kind)
 	case strings.HasSuffix(kind, "List") && depth >= maxListDepth:
 		err = fmt.Errorf("more than the limit of %d Lists inside each other", maxListDepth)
 	case strings.HasSuffix(kind, "List") && document.Get("items").Raw == "null" && len(document.Map()) <= listKeys:
