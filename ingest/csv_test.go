@@ -55,6 +55,8 @@ func TestTablesAsSpreadsheetsSaveThem(t *testing.T) {
 func TestLoneCarriageReturnsAreNamed(t *testing.T) {
 	text := strings.ReplaceAll(inForm("eks-insights-csv", wantedEvent), "\n", "\r")
 	readText(t, text, nil).expect(t, "0 events, 1 unreadable at 1", "carriage return")
+	const feedInCell = "@timestamp,@message\r2026-03-14 10:00:00,\"{}\n\"\r"
+	readText(t, feedInCell, nil).expect(t, "0 events, 1 unreadable at 1", "carriage return")
 }
 
 func TestACutCellLosesNoOther(t *testing.T) {

@@ -47,7 +47,7 @@ func framerFor(head []byte) (f framer, refusal string) {
 		return nil, ReasonArchive
 	case bytes.IndexByte(head, 0) >= 0 && !mentionsEvent(head):
 		return nil, "binary data, or UTF-16 without a byte order mark: expected text, plain or in gzip or zstd"
-	case bytes.IndexByte(head, '\n') < 0 && bytes.IndexByte(bytes.TrimSpace(head), '\r') >= 0:
+	case hasLoneCarriageReturns(head):
 		return nil, "the lines end in a carriage return alone: save the file with LF or CRLF"
 	case isYAML(head):
 		return yamlFramer{}, ""
@@ -56,6 +56,13 @@ func framerFor(head []byte) (f framer, refusal string) {
 		return table, ""
 	}
 	return &jsonFramer{}, ""
+}
+
+// hasLoneCarriageReturns also knows a table whose only line feeds are inside its cells.
+func hasLoneCarriageReturns(head []byte) bool {
+	line, _, hasFeed := bytes.Cut(head, newline)
+	first, _, hasReturn := bytes.Cut(bytes.TrimSpace(line), []byte("\r"))
+	return hasReturn && (!hasFeed || findHeader(first) != nil)
 }
 
 // splitter drives a framer over consecutive pieces of text, and keeps the position.
