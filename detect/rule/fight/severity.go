@@ -9,6 +9,8 @@ import (
 )
 
 // Settings says when a fight fires: once a field is taken back TakeBacks times within Window.
+// Changes by A, B, A, B and A are four take-backs, which the code calls reverts: the first change is none.
+// It also fires on as many within a week, if more than half that number put a value back within repairWithin.
 type Settings struct {
 	TakeBacks int           `yaml:"takeBacks"`
 	Window    time.Duration `yaml:"window"`
@@ -16,7 +18,7 @@ type Settings struct {
 	// An earlier value counts however late it returns, and someone who changes the field once is no party.
 	Overwrite time.Duration `yaml:"overwrite"`
 	// Without bodies, one writer must follow another within AnswerWithin, Answers times,
-	// and in AnswerShare of its turns. A turn is one burst of a writer's writes.
+	// and in AnswerShare of its turns. A turn is one burst of a writer's writes. The code calls an answer a reaction.
 	Answers      int           `yaml:"answers"`
 	AnswerWithin time.Duration `yaml:"answerWithin"`
 	AnswerShare  float64       `yaml:"answerShare"`
@@ -29,7 +31,7 @@ var Defaults = Settings{
 }
 
 const (
-	// A week's reverts count too, if most put a value back within repairWithin, as after each deploy.
+	// repairWithin is how soon after each deploy a rival puts its value back, in a slow fight.
 	repairWithin = time.Hour
 	// At a flood's pace nothing but a fight is plausible, and it has lasted for seconds by floodLength reactions.
 	floodPace, floodLength = 200 * time.Millisecond, 50

@@ -18,7 +18,7 @@ type Effects struct {
 	// Reorders only moved the items of a list, and Flips brought an earlier value back.
 	Reorders int `json:"reorders,omitempty"`
 	Flips    int `json:"flips,omitempty"`
-	// VitalFlips did so in a vital field, or brought yet another CA.
+	// VitalFlips did so in one of the schema's Vital fields, or brought yet another CA. They only decide the severity.
 	VitalFlips int `json:"vitalFlips,omitempty"`
 	// Undone changed nothing, as a webhook put back what they changed.
 	Undone int `json:"undone,omitempty"`
@@ -44,6 +44,7 @@ func (e *Effects) Add(more Effects) {
 	e.Absent += more.Absent
 }
 
+// returns reports whether some writes went back to an earlier state. Even slow ones then add up to a loop.
 func (e *Effects) returns() bool { return e.Reorders+e.Flips+e.Recreations+e.Undone+e.Restarts > 0 }
 
 // effectsOf counts one write. Without bodies, each PUT's base tells of the one before it.

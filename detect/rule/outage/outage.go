@@ -247,6 +247,7 @@ func (r *rule) longestRetry(c *engine.Cluster, e *episode.Episode) time.Duration
 }
 
 // isOver reports whether the failures before this one were a blip, with which it has nothing to do.
+// They were after a long pause, or once every class has passed again and too few requests fail to be intermittent.
 func (r *rule) isOver(c *engine.Cluster, e *episode.Episode, f *fact.Fact) bool {
 	t, maxGap := &outageOf(e).Traffic, r.settings[e.Subject.Kind].MaxGap
 	if run := t.Of(f.Call.Class); run != nil && run.Failures > 0 && f.At.After(e.First) {

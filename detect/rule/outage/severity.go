@@ -40,22 +40,24 @@ const (
 	recentEvents = 20 * time.Minute
 )
 
-// isMoreThanBlip reports whether the failures so far make a finding, and notes in which way.
+// isMoreThanBlip reports whether the failures in a log make a finding: all requests fail, or all at one apiserver,
+// or a good share of them, or all of one class. It notes which.
 func (r *rule) isMoreThanBlip(c *engine.Cluster, e *episode.Episode, f *fact.Fact) bool {
 	o, settings := outageOf(e), r.settings[e.Subject.Kind]
 	since := f.At.Add(-window)
 	mix := o.Traffic.Between(since, f.At)
 	switch {
 	case o.Traffic.Overall.Reaches(settings.Requests, settings.For), len(o.OnlyAt) > 0:
+		return true
 	case mix.Failures >= max(intermittentFailures, settings.Requests) && mix.Spread >= settings.For &&
 		failsOneIn(c, e, intermittentOneIn, since, f.At):
 		o.Intermittent = true
+		return true
 	case o.Traffic.Of(f.Call.Class).Reaches(settings.Requests, settings.For):
 		o.Only = f.Call.Class
-	default:
-		return false
+		return true
 	}
-	return true
+	return false
 }
 
 // begun is where each outage starts. Its severity only rises, and a bypass stays a warning.
@@ -68,7 +70,8 @@ func begun(kind finding.Kind) episode.Rating {
 
 var stopsPrograms = episode.Critical("a controller or a Node has every request of one kind rejected")
 
-// rateCall looks at the requests like this call's. People can read an error, and what fails now and then is retried.
+// rateCall rates an outage that a log shows, by the requests like this call's.
+// People can read an error, and what fails now and then is retried.
 func (r *rule) rateCall(e *episode.Episode, call *fact.FailedCall) episode.Rating {
 	t, settings := &outageOf(e).Traffic, r.settings[e.Subject.Kind]
 	for _, run := range []*Run{&t.Overall, t.Of(call.Class), t.At(call.Origin)} {
@@ -85,7 +88,8 @@ func isProgramsRequest(f *fact.Fact) bool {
 	return !f.Who.IsPerson() || class.Resource == "leases" || class.Resource == "nodes" && class.Operation == "CREATE"
 }
 
-// rateForeseen rates a lockout in which the API shows every call to fail, by the requests that it would reject.
+// rateForeseen rates a lockout without a log, where the API or its metrics show every call to fail.
+// It goes by the requests that the webhook would reject.
 func rateForeseen(e *episode.Episode, foreseen victims, shown string) episode.Rating {
 	switch {
 	case foreseen.Nodes || foreseen.Leases || foreseen.System || foreseen.OwnNamespace:
