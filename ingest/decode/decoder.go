@@ -102,7 +102,6 @@ func (w *Walker) readPacked(message []byte, at ingest.Position) {
 		w.counts.Report(at, unpack.Reason(err))
 		return
 	}
-	defer text.Close()
 	reader := NewBlockReader(at)
 	for !reader.Done {
 		reader.Next(text, &w.block)

@@ -17,7 +17,6 @@ func ReadPieces(r io.Reader, source string, deliver func(ingest.Batch) error) er
 	if err != nil {
 		return deliver(problemAt(start, unpack.Reason(err)))
 	}
-	defer text.Close()
 	reader := BlockReader{live: true, splitter: splitter{at: start}}
 	for b := new(Block); !reader.Done; {
 		reader.Next(text, b)

@@ -114,7 +114,6 @@ func (w *Walker) payload(encoded []byte, env envelope) content {
 	var text []byte
 	source, err := unpack.Open(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(encoded)))
 	if err == nil {
-		defer source.Close()
 		text, err = io.ReadAll(io.LimitReader(source, int64(min(MaxRecord, MaxExpansion-w.unpacked))+1))
 	}
 	w.unpacked += len(text)

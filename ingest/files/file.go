@@ -175,9 +175,6 @@ func (f *file) open(ctx context.Context) (err error) {
 
 // close lets go of the file and of its buffers, since a folder may have thousands.
 func (f *file) close() {
-	if f.text != nil {
-		f.text.Close()
-	}
 	if f.pipe != nil {
 		f.pipe.CloseWithError(nil)
 	}

@@ -21,10 +21,8 @@ const headSize = 4096
 
 // logFile is an open log, live or rotated, that holds at least one line.
 type logFile struct {
-	file *os.File
-	info fs.FileInfo
-	// text is the file's content, uncompressed.
-	text       *unpack.Text
+	file       *os.File
+	info       fs.FileInfo
 	compressed bool
 	// id hashes the first line. Unlike a name or an inode, it survives renaming, copying and compressing.
 	id string
@@ -48,11 +46,12 @@ func openLog(path string) (_ *logFile, err error) {
 	if f.info, err = f.file.Stat(); err != nil {
 		return nil, err
 	}
-	if f.text, err = unpack.Open(f.file); err != nil {
+	text, err := unpack.Open(f.file)
+	if err != nil {
 		return nil, err
 	}
-	f.compressed = !f.text.IsPlain
-	if f.first, err = (&lineReader{from: f.text, limit: decode.MaxRecord}).next(); err != nil {
+	f.compressed = !text.IsPlain
+	if f.first, err = (&lineReader{from: text, limit: decode.MaxRecord}).next(); err != nil {
 		return nil, err
 	}
 	f.head = bytes.Clone(f.first.Data[:min(len(f.first.Data), headSize)])
@@ -97,15 +96,13 @@ func (f *logFile) seek(place linePlace) (err error) {
 		_, err = f.file.Seek(place.Offset, io.SeekStart)
 		return err
 	}
-	f.text.Close()
 	if _, err = f.file.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	if f.text, err = unpack.Open(f.file); err != nil {
+	if f.lines.from, err = unpack.Open(f.file); err != nil {
 		return err
 	}
-	f.lines.from = f.text
-	if _, err = io.CopyN(io.Discard, f.text, place.Offset); errors.Is(err, io.EOF) {
+	if _, err = io.CopyN(io.Discard, f.lines.from, place.Offset); errors.Is(err, io.EOF) {
 		// A copy that was made just before its original was truncated can be shorter than what we read.
 		return nil
 	}
@@ -136,11 +133,7 @@ func (f *logFile) replaced() bool {
 }
 
 func (f *logFile) close() {
-	if f == nil {
-		return
+	if f != nil {
+		_ = f.file.Close() // it was only read
 	}
-	if f.text != nil {
-		f.text.Close()
-	}
-	_ = f.file.Close()
 }

@@ -90,7 +90,6 @@ func (h *handler) unpackTo(out io.Writer, body []byte) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	defer text.Close()
 	return io.Copy(out, http.MaxBytesReader(nil, io.NopCloser(text), h.maxBody))
 }
 

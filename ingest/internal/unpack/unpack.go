@@ -41,15 +41,7 @@ func IsPacked(head []byte) bool { return isGzip(head) || isZstd(head) || isUTF16
 type Text struct {
 	io.Reader
 	// IsPlain says that the text is the source as it stands.
-	IsPlain  bool
-	decoders []*zstd.Decoder
-}
-
-// Close frees the decompressors. It leaves their source open.
-func (u *Text) Close() {
-	for _, decoder := range u.decoders {
-		decoder.Close()
-	}
+	IsPlain bool
 }
 
 // Open goes by content, not by name: Firehose writes gzip, or gzip of gzip, with no suffix.
@@ -72,14 +64,10 @@ func Open(r io.Reader) (*Text, error) {
 		case isGzip(head):
 			u.Reader, err = newGzipMembers(buffered)
 		default:
-			var decoder *zstd.Decoder
-			decoder, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
-			if err == nil {
-				u.Reader, u.decoders = decoder, append(u.decoders, decoder)
-			}
+			// With a concurrency of 1 the decoder starts no goroutine, and so needs no closing.
+			u.Reader, err = zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		}
 		if err != nil {
-			u.Close()
 			return nil, err
 		}
 	}
