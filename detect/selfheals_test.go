@@ -50,7 +50,8 @@ func TestAnApplicationsStatusMayNameNoObject(t *testing.T) {
 		status := digester.ReadApplicationStatus([]byte(`{"metadata":{"namespace":"argocd","name":"shop"},
 			"apiVersion":"argoproj.io/v1alpha1","spec":{"syncPolicy":{"automated":{"selfHeal":true}}},
 			"status":{"resources":[{`+resource+`"status":"OutOfSync"}],"operationState":{"phase":"Succeeded",
-			"operation":{"sync":{"autoHealAttemptsCount":9}},"syncResult":{"resources":[{`+resource+`"status":"Synced"}]}}}}`), "")
+			"operation":{"sync":{"autoHealAttemptsCount":9}},
+			"syncResult":{"resources":[{`+resource+`"status":"Synced"}]}}}}`), "")
 		if len(status.Undone) != want {
 			t.Errorf("{%s} gave the heals %+v", resource, status.Undone)
 		}

@@ -16,24 +16,6 @@ import (
 	"github.com/tussle/tussle/internal/words"
 )
 
-// The outage rule's names for the causes that decide where to look.
-const (
-	noService      = "no-service"
-	noPort         = "no-port"
-	noEndpoints    = "no-endpoints"
-	refused        = "refused"
-	unreachable    = "unreachable"
-	addressRefused = "address-refused"
-	timeout        = "timeout"
-	plainHTTP      = "plain-http"
-	badTLS         = "tls"
-	expired        = "expired"
-	wrongName      = "wrong-name"
-	wrongPath      = "wrong-path"
-	badAnswer      = "bad-answer"
-	other          = "other"
-)
-
 // recentEvents is how old an Event may be to tell of an outage.
 const recentEvents = 20 * time.Minute
 
@@ -71,11 +53,11 @@ func (c *cause) is(traits ...string) bool {
 }
 
 // isInService reports whether the call failed before anything was dialled.
-func (c *cause) isInService() bool { return c.is(noService, noPort, noEndpoints) }
+func (c *cause) isInService() bool { return c.is(outage.NoService, outage.NoPort, outage.NoEndpoints) }
 
 // gotAnswer reports whether the backend was reached.
 func (c *cause) gotAnswer() bool {
-	return c.is(plainHTTP, badTLS, expired, wrongName, wrongPath, badAnswer)
+	return c.is(outage.PlainHTTP, outage.BadTLS, outage.Expired, outage.WrongName, outage.WrongPath, outage.BadAnswer)
 }
 
 // Fails reports whether there is a finding to make, for which the Pods, workloads and the rest are worth reading.
@@ -91,7 +73,7 @@ func (c *Case) cause() *cause {
 	case told == nil, told.isInService() && isServiceKnown:
 		return shown
 	// A Service without endpoints refuses or drops connections, where the apiserver dials its cluster IP.
-	case shown != nil && (shown.isInService() && !told.gotAnswer() || told.is(other)):
+	case shown != nil && (shown.isInService() && !told.gotAnswer() || told.is(outage.OtherFailure)):
 		return shown
 	}
 	return told

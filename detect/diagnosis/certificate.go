@@ -14,6 +14,7 @@ import (
 
 	"github.com/tussle/tussle/detect/admission"
 	"github.com/tussle/tussle/detect/object"
+	"github.com/tussle/tussle/detect/rule/outage"
 	"github.com/tussle/tussle/internal/words"
 )
 
@@ -60,7 +61,7 @@ func (c *Complaint) isAboutTheFuture() bool {
 func (q *inquiry) explainCertificate() {
 	if q.Complaint != nil && q.Complaint.certificate != "" {
 		told := q.Complaint.certificate
-		if q.cause.is(wrongName) {
+		if q.cause.is(outage.WrongName) {
 			told += q.dialledName()
 		}
 		q.Say("The error says that the " + told + ".")
@@ -70,7 +71,7 @@ func (q *inquiry) explainCertificate() {
 	} else if q.cause.Clue != "" {
 		q.Say(q.cause.Clue)
 	}
-	if q.cause.is(wrongName) && q.answersAsKubelet() {
+	if q.cause.is(outage.WrongName) && q.answersAsKubelet() {
 		q.Situation.Add("kubelet-port")
 		q.Sayf("That is a kubelet's certificate: on Fargate it answers on the Pod's port %d.", kubeletPort)
 		return
@@ -83,15 +84,15 @@ func (q *inquiry) explainCertificate() {
 	}
 	bundle := q.Hook.Spec.ClientConfig.CABundle
 	isUnreadable := len(bundle) > 0 && admission.LastCA(q.Hook.Part) == nil
-	if isUnreadable && !q.cause.is("empty-ca") {
+	if isUnreadable && !q.cause.is(outage.EmptyCA) {
 		q.Say("caBundle holds no certificate in PEM form. A bundle that is encoded in base64 twice looks like that.")
 	}
 	switch {
-	case q.cause.is(wrongName):
+	case q.cause.is(outage.WrongName):
 		if by := lastWriter(q.Hook.Meta, q.Hook.managedPath(q.Hook.addressField(), nil)...); by.manager != "" {
 			q.Sayf("caBundle is not at fault. The name that the apiserver connects to was last written by %s.", by)
 		}
-	case isUnreadable || q.cause.is("empty-ca", "wrong-ca", "expired-ca"):
+	case isUnreadable || q.cause.is(outage.EmptyCA, "wrong-ca", outage.ExpiredCA):
 		q.show(object.CABundle)
 	}
 	q.explainInjector()
@@ -114,7 +115,7 @@ func (q *inquiry) answersAsKubelet() bool {
 
 func (q *inquiry) explainInjector() {
 	notes := q.Hook.Meta.Annotations
-	lacksCA := q.cause.is(badTLS, "expired-ca")
+	lacksCA := q.cause.is(outage.BadTLS, outage.ExpiredCA)
 	switch {
 	case notes[fromCertificate] != "":
 		q.explainCertManager(words.Shorten(notes[fromCertificate], words.MaxName), lacksCA)
@@ -144,7 +145,7 @@ func (q *inquiry) explainCertManager(name string, lacksCA bool) {
 		case ready.Status != metav1.ConditionTrue:
 			q.Situation.Add("certificate-unready")
 			q.Sayf("That Certificate is not ready: %s.", cmp.Or(ready.Reason, "no reason is given"))
-		case q.cause.is(wrongName) && q.address().Service != "" && !slices.Contains(names, dialled):
+		case q.cause.is(outage.WrongName) && q.address().Service != "" && !slices.Contains(names, dialled):
 			q.Sayf("Its dnsNames are %s, and do not include %s.", cmp.Or(words.List(names, 4), "empty"), dialled)
 		case q.cause.is("expired-serving") && until.After(q.Now):
 			q.Situation.Add("stale-certificate")

@@ -190,7 +190,7 @@ func (c *Complaint) readError(text string) {
 		return
 	}
 	cause := c.readCause(lead, text)
-	if cause == expired || cause == wrongName {
+	if cause == outage.Expired || cause == outage.WrongName {
 		c.certificate = servedPattern.FindString(text)
 	}
 	for _, understood := range []string{cause, c.certificate} {
@@ -216,7 +216,8 @@ func (c *Complaint) readCause(lead, text string) (cause string) {
 		}
 		c.Call = call
 		// Every error about a certificate begins like any other about TLS.
-		if trait != other && trait != badAnswer && (trait != badTLS || wholeTLSPattern.MatchString(call.Message)) {
+		isCutShort := trait == outage.BadTLS && !wholeTLSPattern.MatchString(call.Message)
+		if trait != outage.OtherFailure && trait != outage.BadAnswer && !isCutShort {
 			cause = trait
 		}
 	}

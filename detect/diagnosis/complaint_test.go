@@ -133,3 +133,21 @@ func FuzzReadComplaints(f *testing.F) {
 		}
 	})
 }
+
+// The causes, as the knowledge files name them.
+const (
+	noService      = "no-service"
+	noPort         = "no-port"
+	noEndpoints    = "no-endpoints"
+	refused        = "refused"
+	unreachable    = "unreachable"
+	addressRefused = "address-refused"
+	timeout        = "timeout"
+	plainHTTP      = "plain-http"
+	badTLS         = "tls"
+	expired        = "expired"
+	wrongName      = "wrong-name"
+	wrongPath      = "wrong-path"
+	badAnswer      = "bad-answer"
+	other          = "other"
+)

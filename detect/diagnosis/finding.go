@@ -105,21 +105,21 @@ func (q *inquiry) Describe(s *episode.Draft) {
 	s.Summary = fmt.Sprintf("%s %s: %s", s.Webhook, effect, q.phrase())
 	q.describeCall()
 	switch {
-	case q.cause.is(noService):
+	case q.cause.is(outage.NoService):
 		q.explainNoService()
-	case q.cause.is(noPort):
+	case q.cause.is(outage.NoPort):
 		q.explainNoPort()
-	case q.cause.is(noEndpoints):
+	case q.cause.is(outage.NoEndpoints):
 		q.explainNoEndpoints()
-	case q.cause.is(refused, plainHTTP):
+	case q.cause.is(outage.Refused, outage.PlainHTTP):
 		q.explainTargetPort()
-	case q.cause.is(timeout, unreachable, addressRefused):
+	case q.cause.is(outage.TimedOut, outage.Unreachable, outage.AddressRefused):
 		q.explainNetwork()
-	case q.cause.is(badTLS, expired, wrongName):
+	case q.cause.is(outage.BadTLS, outage.Expired, outage.WrongName):
 		q.explainCertificate()
-	case q.cause.is(wrongPath):
+	case q.cause.is(outage.WrongPath):
 		q.explainPath()
-	case q.cause.is(badAnswer):
+	case q.cause.is(outage.BadAnswer):
 		s.Say("The backend was reached, and its reply is not a valid AdmissionReview. Its own log says why.")
 	default:
 		s.Say("The error is cut short, or is not one that tussle knows, so it does not show which layer fails.")
@@ -132,9 +132,9 @@ func (q *inquiry) Describe(s *episode.Draft) {
 }
 
 var bundlePhrases = map[string]string{
-	"empty-ca":        "its caBundle is empty",
+	outage.EmptyCA:    "its caBundle is empty",
 	"wrong-ca":        "its caBundle has the wrong CA for the backend's certificate",
-	"expired-ca":      "the CA in its caBundle has expired",
+	outage.ExpiredCA:  "the CA in its caBundle has expired",
 	"expired-serving": "its backend's certificate has expired",
 }
 
@@ -163,7 +163,7 @@ func (q *inquiry) describeCall() {
 	switch told := q.told(); {
 	case q.hasMoved():
 		q.Sayf("The error names %s, so it is out of date or from another cluster.", describeAddress(q.Complaint.Call.Address))
-	case told != nil && q.cause.foreseen && told.Traits[0] != q.cause.Traits[0] && !told.is(other):
+	case told != nil && q.cause.foreseen && told.Traits[0] != q.cause.Traits[0] && !told.is(outage.OtherFailure):
 		q.Say("The error says that " + told.Phrase + ". The API now shows a different fault, which a call would hit first.")
 	case q.Complaint == nil && !q.cause.foreseen:
 		q.Sayf("The latest Event has this error, and the API does not show whether calls still fail: %s.",
@@ -197,7 +197,7 @@ func (q *inquiry) describeHarm() {
 			q.Situation.Add("vital-namespaces")
 			q.Situation.Exempt = words.AppendNew(q.Situation.Exempt, hazard.Namespace)
 		}
-		if hazard.Own && q.cause.is(noEndpoints) {
+		if hazard.Own && q.cause.is(outage.NoEndpoints) {
 			q.Sayf("It blocks its own recovery: it rejects new Pods in %s, where its backend runs.", hazard.Namespace)
 		}
 	}
@@ -218,15 +218,15 @@ func (c *Case) sharesFault(h *Hook) bool {
 	switch {
 	case own == nil || h.Address() != own.Address():
 		return false
-	case cause.is(noService), shown != nil && shown.is(noService):
+	case cause.is(outage.NoService), shown != nil && shown.is(outage.NoService):
 		return true
-	case cause.is(noEndpoints), shown != nil && shown.is(noEndpoints):
+	case cause.is(outage.NoEndpoints), shown != nil && shown.is(outage.NoEndpoints):
 		return (&Case{Hook: h, Backend: c.Backend}).lacksEndpoints() || h.port() == own.port()
 	case h.port() != own.port():
 		return false
-	case cause.is(wrongPath, badAnswer, other):
+	case cause.is(outage.WrongPath, outage.BadAnswer, outage.OtherFailure):
 		return h.path() == own.path()
-	case cause.is(badTLS, "expired-ca"):
+	case cause.is(outage.BadTLS, outage.ExpiredCA):
 		sibling := &Case{Hook: h, Backend: c.Backend, Now: c.Now}
 		return bytes.Equal(h.Spec.ClientConfig.CABundle, own.Spec.ClientConfig.CABundle) || sibling.bundleError() != ""
 	}
@@ -244,7 +244,7 @@ func (q *inquiry) offerFix() {
 		q.Situation.Add("static")
 	case q.converts():
 		// Going without conversion can lose data, so it is offered only where there is no backend to bring back.
-		if q.cause.is(noService) && q.isUninstalled() {
+		if q.cause.is(outage.NoService) && q.isUninstalled() {
 			q.Fix = fix.WithoutConversion(q.address())
 		}
 	case q.failsOpen():

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tussle/tussle/detect/admission"
+	"github.com/tussle/tussle/detect/rule/outage"
 	"github.com/tussle/tussle/internal/words"
 )
 
@@ -47,14 +48,14 @@ func (q *inquiry) explainNetwork() {
 			q.show(q.Hook.addressField())
 		}
 		return
-	case !q.cause.is(timeout):
+	case !q.cause.is(outage.TimedOut):
 	case strings.Contains(message, "dial tcp") || strings.Contains(message, "waiting for connection"):
 		q.Say("No connection was made in time, which points to the network and not to a slow backend.")
 	default:
 		q.Say("This error can mean a slow backend or dropped packets. " +
 			"If the backend's log shows no request, the network is at fault.")
 	}
-	if q.Hook != nil && q.Hook.Spec.TimeoutSeconds != nil && q.cause.is(timeout) {
+	if q.Hook != nil && q.Hook.Spec.TimeoutSeconds != nil && q.cause.is(outage.TimedOut) {
 		q.Sayf("Each call times out after %d s.", *q.Hook.Spec.TimeoutSeconds)
 	}
 	if q.address().Service == "" || q.isExternalName() {
@@ -77,7 +78,7 @@ func (q *inquiry) explainNetwork() {
 	q.describePods()
 	q.explainPolicies(port)
 	switch {
-	case q.cause.is(addressRefused):
+	case q.cause.is(outage.AddressRefused):
 	case q.Platform == admission.GKE && (port == 443 || port == kubeletPort):
 		q.Say("GKE's own firewall rule allows that port, unless it was removed or overridden.")
 	case q.Platform == "":

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/tussle/tussle/detect/object"
+	"github.com/tussle/tussle/detect/rule/outage"
 	"github.com/tussle/tussle/internal/words"
 )
 
@@ -73,7 +74,7 @@ func (q *inquiry) explainTargetPort() {
 	var declared []string
 	for _, p := range q.declaredPorts() {
 		declared = words.AppendNew(declared, fmt.Sprint(p.ContainerPort))
-		if p.ContainerPort == port && p.Name != "" && q.cause.is(plainHTTP) {
+		if p.ContainerPort == port && p.Name != "" && q.cause.is(outage.PlainHTTP) {
 			q.Sayf("In its Pods, that port is named %s.", p.Name)
 		}
 	}
@@ -81,7 +82,7 @@ func (q *inquiry) explainTargetPort() {
 	if isUndeclared {
 		q.Sayf("Its Pods declare only %s, so the targetPort is likely wrong.", words.List(declared, 6))
 	}
-	if isUndeclared || q.cause.is(plainHTTP) {
+	if isUndeclared || q.cause.is(outage.PlainHTTP) {
 		q.showTargetPort()
 	}
 	q.describePods()

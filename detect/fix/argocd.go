@@ -179,7 +179,7 @@ func (c *patchApplication) addSyncOption(argo gitops.Argo) {
 
 func (c *patchApplication) scripts(Kubectl) (run, undo, backup string) {
 	target := applicationTarget(c.Application)
-	return jsonPatch(target, shellQuote(string(toJSON(c.Steps)))), jsonPatch(target, shellQuote(string(toJSON(c.Undo)))), ""
+	return patchWith(target, c.Steps), patchWith(target, c.Undo), ""
 }
 
 type setCompareOptions struct {

@@ -41,7 +41,7 @@ func (c Patch) scripts(k Kubectl) (run, undo, backup string) {
 		}
 		steps = append(steps, text)
 	}
-	run = strings.Join(append(saves, jsonPatch(target, shellQuote(string(toJSON(c.Steps))))), " && ")
+	run = strings.Join(append(saves, patchWith(target, c.Steps)), " && ")
 	undo = jsonPatch(target, "'["+strings.Join(steps, ",")+"]'")
 	if len(files) > 0 {
 		return call + " get " + target + " && " + run, undo + " && rm " + strings.Join(files, " "), files[0]
@@ -55,6 +55,10 @@ func jsonPatch(target, patch string) string {
 	return fmt.Sprintf("%s patch %s --type=json -p %s", call, target, patch)
 }
 
+func patchWith(target string, steps []PatchStep) string {
+	return jsonPatch(target, shellQuote(string(toJSON(steps))))
+}
+
 // Create brings an object back from its manifest, and then patches it.
 type Create struct {
 	Object   finding.Object
@@ -65,7 +69,7 @@ type Create struct {
 func (c Create) scripts(Kubectl) (run, undo, backup string) {
 	run = fmt.Sprintf("printf %%s %s | %s create -f -", shellQuote(c.Manifest), call)
 	if len(c.Then) > 0 {
-		run += " && " + jsonPatch(asTarget(c.Object), shellQuote(string(toJSON(c.Then))))
+		run += " && " + patchWith(asTarget(c.Object), c.Then)
 	}
 	return run, call + " delete " + asTarget(c.Object), ""
 }

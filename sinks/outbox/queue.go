@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tussle/tussle/detect/fact"
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/sinks"
 	"github.com/tussle/tussle/sinks/present"
@@ -199,7 +200,7 @@ func (q *queue) nextMessage(wait time.Duration, committed uint64, hurry bool) (b
 			continue
 		}
 		if readyAt := e.queued.Add(wait + e.delay); !hurry && now.Before(readyAt) {
-			due = earlier(due, readyAt)
+			due = fact.Earlier(due, readyAt)
 			continue
 		}
 		if r := q.rank(e.subject); best == nil || r < rank {
@@ -210,14 +211,6 @@ func (q *queue) nextMessage(wait time.Duration, committed uint64, hurry bool) (b
 		}
 	}
 	return best, rank, due
-}
-
-// earlier takes the zero time for never.
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
 }
 
 func (q *queue) receipt(alertID string) string { return q.Receipts[q.Threads[alertID]] }

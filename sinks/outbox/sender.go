@@ -9,6 +9,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/rs/zerolog"
 
+	"github.com/tussle/tussle/detect/fact"
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/sinks"
 )
@@ -130,7 +131,7 @@ func (s *sender) take(abort context.CancelFunc) (*attempt, <-chan time.Time) {
 		} else if e, rank, due := q.nextMessage(s.GroupWait, from.committed, o.draining); e != nil {
 			a.entries, a.rank = []*entry{e}, rank
 		} else {
-			soonest = earlier(soonest, due)
+			soonest = fact.Earlier(soonest, due)
 		}
 		if a.entries != nil && (chosen == nil || cmp.Or(a.rank-chosen.rank, cmp.Compare(q.turn, chosen.queue.turn)) < 0) {
 			chosen = a

@@ -155,12 +155,12 @@ func addWebhooks(c *engine.Cluster, b *fix.Backend, ref finding.Object, state *o
 func (o *outage) readCABundle(webhook *object.Part, at time.Time) {
 	caBundle := webhook.Get(object.CABundle)
 	o.addBundleFault(judgeCABundle(caBundle, o.Failures.Top(), o.Message, at))
-	hasNoError := o.Message == "" && cmp.Or(o.Failures.Top(), otherTrait) == otherTrait
+	hasNoError := o.Message == "" && cmp.Or(o.Failures.Top(), OtherFailure) == OtherFailure
 	switch {
 	case !hasNoError || o.Traits != nil || !isEmptyCA(caBundle):
 	// A survey has ruled out that the Service is down, which a log cannot.
 	case fact.AddressOf(webhook).Service != "" && o.isOnlyCounted():
-		o.addBundleFault(bundleFault{emptyCATrait, "caBundle is empty, which is the likely cause."})
+		o.addBundleFault(bundleFault{EmptyCA, "caBundle is empty, which is the likely cause."})
 	default:
 		o.Clues = words.AppendNew(o.Clues,
 			"caBundle is empty, so even a healthy backend fails unless a public CA has signed its certificate.")
@@ -177,7 +177,7 @@ func (o *outage) addBundleFault(found bundleFault) {
 // borrowCause gives a bypass the error of a webhook that fails closed on the same backend at the same time.
 func (o *outage) borrowCause(c *engine.Cluster, e *episode.Episode) {
 	// The other faults may be those of one webhook's path, port or caBundle.
-	ofBackend := []string{noServiceTrait, noEndpointsTrait, refusedTrait, unreachableTrait, timeoutTrait, expiredTrait}
+	ofBackend := []string{NoService, NoEndpoints, Refused, Unreachable, TimedOut, Expired}
 	for _, other := range outages(c) {
 		theirs := outageOf(other)
 		if other.Subject.Kind == finding.Lockout && theirs.Message != "" && !other.Last.Before(e.First.Add(-window)) &&
@@ -240,7 +240,7 @@ func (r *rule) findTrigger(e *episode.Episode, h *history.History) {
 func (o *outage) isExplainedBy(e *episode.Episode, change object.Delta) bool {
 	switch change.Field.Name {
 	case object.CABundle:
-		return o.Failures.Of(tlsTrait) > 0 || len(o.Failures) == 0 && removesCA(change)
+		return o.Failures.Of(BadTLS) > 0 || len(o.Failures) == 0 && removesCA(change)
 	case object.FailurePolicy:
 		return e.Subject.Kind == finding.Lockout && change.To.String() == "Fail"
 	}
@@ -270,7 +270,7 @@ func removesCA(d object.Delta) bool {
 // readReplicaCAs reports whether the latest CAs came from several replicas of one writer. Calls
 // that reach the last of them pass, so a pass clears nobody.
 func (o *outage) readReplicaCAs(latest object.Delta, newestFirst []*history.Entry) bool {
-	if latest.Field.Name != object.CABundle || o.Failures.Of(tlsTrait) == 0 {
+	if latest.Field.Name != object.CABundle || o.Failures.Of(BadTLS) == 0 {
 		return false
 	}
 	last := newestFirst[0]

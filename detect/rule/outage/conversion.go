@@ -53,7 +53,7 @@ func findConversionTrigger(e *episode.Episode, h *history.History) {
 			continue
 		}
 		isRecent := e.First.Sub(write.At) <= triggerWithin
-		brokeTLS := change.Field.Name == object.ConversionCABundle && outageOf(e).Failures.Of(tlsTrait) > 0 &&
+		brokeTLS := change.Field.Name == object.ConversionCABundle && outageOf(e).Failures.Of(BadTLS) > 0 &&
 			(isRecent || removesCA(*change))
 		if isRecent || brokeTLS {
 			nameTrigger(e, write, change)
@@ -89,7 +89,7 @@ func (o *outage) describeConversion(s *episode.Draft, how string) {
 	s.Say("Reads fail as well as writes wherever a version must be converted. " +
 		"That can stall garbage collection, the deletion of Namespaces, and tools that list every resource.")
 	// Going without conversion can lose data, so it is offered only where there is no backend to bring back.
-	if slices.Contains(s.Situation.Traits, noServiceTrait) {
+	if slices.Contains(s.Situation.Traits, NoService) {
 		s.Fix = fix.WithoutConversion(o.Backend.Address)
 	}
 }

@@ -25,7 +25,7 @@ func (o *outage) diagnoseCounted(c *engine.Cluster, e *episode.Episode, survey *
 	}
 	if latest := latestOf(rejections); latest != nil {
 		o.Backend.Address = cmp.Or(latest.Address, o.Backend.Address)
-		if trait == otherTrait || !latest.Last.Before(e.First) {
+		if trait == OtherFailure || !latest.Last.Before(e.First) {
 			o.Message = latest.Message
 			trait = failureOf(&fact.FailedCall{Message: latest.Message}).trait
 		}
@@ -59,13 +59,13 @@ func traitOfCalls(calls fact.Calls) string {
 	switch {
 	case calls.Failed() == 0:
 	case isMost(calls.NotFound):
-		return wrongPathTrait
+		return WrongPath
 	case isMost(calls.BadStatus):
-		return badAnswerTrait
+		return BadAnswer
 	case isMost(calls.Slow):
-		return timeoutTrait
+		return TimedOut
 	}
-	return otherTrait
+	return OtherFailure
 }
 
 // holder is a webhook with its configuration.
@@ -110,7 +110,7 @@ func (o *outage) describeCounted(s *episode.Draft, how string) {
 	kind, trait := s.Episode.Subject.Kind, o.Failures.Top()
 	s.Situation.Add(trait)
 	reason := o.reasonOf(trait)
-	if trait == otherTrait && o.Message == "" && o.Traits == nil {
+	if trait == OtherFailure && o.Message == "" && o.Traits == nil {
 		s.Situation.Add("no-error")
 		reason = "its calls fail, and metrics do not say why"
 		s.Say("A refused connection, a bad certificate and a reply of 500 all look alike in the metrics.")

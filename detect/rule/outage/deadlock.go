@@ -14,7 +14,7 @@ import (
 // lacksPods reports whether new Pods might end a lockout.
 func (o *outage) lacksPods() bool {
 	top := o.Failures.Top()
-	return o.Backend.Address.Service != "" && (top == noEndpointsTrait || top == refusedTrait || top == unreachableTrait)
+	return o.Backend.Address.Service != "" && (top == NoEndpoints || top == Refused || top == Unreachable)
 }
 
 // blocksPodsOf goes by the requests that failed and, where only the API shows the lockout, by the webhook's rules.

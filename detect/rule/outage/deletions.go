@@ -48,14 +48,14 @@ func (r *rule) findDeletions(e *episode.Episode) {
 			workload = d
 		}
 	}
-	mayLackService := len(o.Failures) == 0 || o.Failures.Of(noServiceTrait) > 0
+	mayLackService := len(o.Failures) == 0 || o.Failures.Of(NoService) > 0
 	if gone != nil && (mayLackService || gone.Kind == fact.NamespaceKind) {
-		o.Traits = words.AppendNew(o.Traits, noServiceTrait)
+		o.Traits = words.AppendNew(o.Traits, NoService)
 		o.TriggerID = gone.Event.AuditID
 		o.Trigger = describeEvent(e, gone.Event, &gone.Who, "deleted its "+gone.Kind+" "+gone.Name)
 		o.Changed = nil
 	}
-	if workload != nil && (mayLackService || o.Failures.Of(noEndpointsTrait) > 0) {
+	if workload != nil && (mayLackService || o.Failures.Of(NoEndpoints) > 0) {
 		deed := "deleted the " + workload.Kind + " " + workload.Name + " in the backend's namespace"
 		o.Clues = append(o.Clues, describeEvent(e, workload.Event, &workload.Who, deed))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/tussle/tussle/internal/words"
 )
 
-func (o *outage) hangs() bool { return o.Failures.Of(timeoutTrait)+o.Failures.Of(hangTrait) > 0 }
+func (o *outage) hangs() bool { return o.Failures.Of(TimedOut)+o.Failures.Of(Hangs) > 0 }
 
 func (o *outage) Describe(s *episode.Draft) {
 	s.Webhook = s.Episode.Subject.Name
@@ -87,12 +87,12 @@ func (o *outage) describeBypass(s *episode.Draft, how string) {
 	case o.Fault != "":
 		s.Situation.Add(o.Fault)
 		s.Say("The API shows why: " + phraseOf(o.Fault) + ".")
-	case slices.Contains(o.Traits, expiredCATrait):
-		s.Summary += ": " + o.reasonOf(otherTrait)
+	case slices.Contains(o.Traits, ExpiredCA):
+		s.Summary += ": " + o.reasonOf(OtherFailure)
 	case len(o.Traits) == 0:
 		s.Say("The audit log does not say why a call failed open; the apiserver's own log does.")
 	}
-	lacksService := o.Fault == noServiceTrait || slices.Contains(o.Traits, noServiceTrait)
+	lacksService := o.Fault == NoService || slices.Contains(o.Traits, NoService)
 	if lacksService && o.Backend.Complete && !o.Backend.Shared {
 		o.offerFix(s, fix.LeftOver)
 	}
@@ -101,9 +101,9 @@ func (o *outage) describeBypass(s *episode.Draft, how string) {
 // reasonOf words a trait, or what the caBundle shows if that says more.
 func (o *outage) reasonOf(trait string) string {
 	switch {
-	case slices.Contains(o.Traits, emptyCATrait) && trait == tlsTrait:
+	case slices.Contains(o.Traits, EmptyCA) && trait == BadTLS:
 		return phraseOf(trait) + ", as its caBundle is empty"
-	case slices.Contains(o.Traits, expiredCATrait) && trait == otherTrait:
+	case slices.Contains(o.Traits, ExpiredCA) && trait == OtherFailure:
 		return "the CA in its caBundle has expired"
 	}
 	return phraseOf(trait)
@@ -125,7 +125,7 @@ func (o *outage) describeFailures(s *episode.Draft) string {
 func (o *outage) describeLockout(s *episode.Draft, how string) {
 	reasons := o.describeFailures(s)
 	verb, among := "rejected", ""
-	if o.Failures.Top() == hangTrait {
+	if o.Failures.Top() == Hangs {
 		verb = "blocked"
 	}
 	if o.Nodes {
@@ -140,7 +140,7 @@ func (o *outage) describeLockout(s *episode.Draft, how string) {
 	switch {
 	case o.hangs():
 		o.offerFix(s, fix.Hang)
-	case slices.Contains(s.Situation.Traits, noServiceTrait):
+	case slices.Contains(s.Situation.Traits, NoService):
 		o.offerFix(s, fix.LeftOver)
 	default:
 		o.offerFix(s, fix.Refused)
@@ -149,10 +149,10 @@ func (o *outage) describeLockout(s *episode.Draft, how string) {
 
 func (o *outage) describeHarm(s *episode.Draft) {
 	o.describeDeadlock(s)
-	if o.Failures.Of(hangTrait) > 0 && len(o.Along) > 0 {
+	if o.Failures.Of(Hangs) > 0 && len(o.Along) > 0 {
 		s.Sayf("The same requests wait for %s too, and the timeouts add up to more than a request's deadline.",
 			words.List(o.Along, 4))
-	} else if o.Failures.Of(hangTrait) > 0 {
+	} else if o.Failures.Of(Hangs) > 0 {
 		s.Say("The requests time out before the webhook call does, so failurePolicy makes no difference.")
 	}
 	if o.Nodes {
@@ -160,7 +160,7 @@ func (o *outage) describeHarm(s *episode.Draft) {
 		s.Say("If its own Pod is waiting for a new Node, it blocks its own recovery. " +
 			"Nodes are cluster-scoped, and a namespaceSelector never exempts a cluster-scoped resource.")
 	}
-	if o.OwnPods && !slices.Contains(s.Situation.Traits, noServiceTrait) {
+	if o.OwnPods && !slices.Contains(s.Situation.Traits, NoService) {
 		s.Sayf("It blocks its own recovery: it rejects new Pods in %s, where its backend runs, "+
 			"and its namespaceSelector does not exempt that namespace.", o.Backend.Address.Namespace)
 	}

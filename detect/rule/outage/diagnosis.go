@@ -11,22 +11,25 @@ import (
 	"github.com/tussle/tussle/detect/object"
 )
 
-// The traits of failures that the code asks about. All of them select advice.
+// The traits of failures. They select advice, and decide where a diagnosis looks.
 const (
-	noEndpointsTrait = "no-endpoints"
-	noServiceTrait   = "no-service"
-	noPortTrait      = "no-port"
-	refusedTrait     = "refused"
-	unreachableTrait = "unreachable"
-	timeoutTrait     = "timeout"
-	hangTrait        = "hang"
-	expiredTrait     = "expired"
-	tlsTrait         = "tls"
-	wrongPathTrait   = "wrong-path"
-	badAnswerTrait   = "bad-answer"
-	emptyCATrait     = "empty-ca"
-	expiredCATrait   = "expired-ca"
-	otherTrait       = "other"
+	NoEndpoints    = "no-endpoints"
+	NoService      = "no-service"
+	NoPort         = "no-port"
+	Refused        = "refused"
+	Unreachable    = "unreachable"
+	TimedOut       = "timeout"
+	Hangs          = "hang"
+	Expired        = "expired"
+	BadTLS         = "tls"
+	AddressRefused = "address-refused"
+	WrongName      = "wrong-name"
+	PlainHTTP      = "plain-http"
+	WrongPath      = "wrong-path"
+	BadAnswer      = "bad-answer"
+	EmptyCA        = "empty-ca"
+	ExpiredCA      = "expired-ca"
+	OtherFailure   = "other"
 )
 
 // callFailure is a way in which a call fails, with the parts of the apiserver's errors that show it.
@@ -36,36 +39,36 @@ type callFailure struct {
 }
 
 var callFailures = []callFailure{
-	{noEndpointsTrait, "its Service has no endpoints", []string{"no endpoints available"}},
-	{noPortTrait, "its Service does not have the port that the webhook calls", []string{"no service port"}},
-	{"address-refused", "the control plane refuses to dial its address", []string{"Address is not allowed"}},
-	{refusedTrait, "its backend cannot be reached, as connections are refused", []string{"connection refused"}},
-	{unreachableTrait, "its backend cannot be reached", []string{
+	{NoEndpoints, "its Service has no endpoints", []string{"no endpoints available"}},
+	{NoPort, "its Service does not have the port that the webhook calls", []string{"no service port"}},
+	{AddressRefused, "the control plane refuses to dial its address", []string{"Address is not allowed"}},
+	{Refused, "its backend cannot be reached, as connections are refused", []string{"connection refused"}},
+	{Unreachable, "its backend cannot be reached", []string{
 		"no route to host", "network is unreachable", "no such host", "connection reset", "No agent available", ": EOF",
 	}},
-	{timeoutTrait, "its calls time out", []string{
+	{TimedOut, "its calls time out", []string{
 		"deadline exceeded", "i/o timeout", "Timeout exceeded", "handshake timeout", "request canceled", "context canceled",
 	}},
-	{expiredTrait, "a certificate has expired or is not valid yet", []string{"certificate has expired"}},
-	{"wrong-name", "its certificate is for another name", []string{
+	{Expired, "a certificate has expired or is not valid yet", []string{"certificate has expired"}},
+	{WrongName, "its certificate is for another name", []string{
 		"certificate is valid for", "not valid for any names", "contain any IP SANs", "legacy Common Name",
 	}},
-	{"plain-http", "its backend does not speak TLS", []string{"HTTP response to HTTPS", "look like a TLS handshake"}},
-	{tlsTrait, "TLS to its backend fails", []string{"x509:", "tls:", "PEM block", "root certificates"}},
-	{noServiceTrait, "its Service does not exist", []string{`" not found`}},
-	{wrongPathTrait, "its backend does not serve that path", []string{"the server could not find"}},
-	{badAnswerTrait, "its backend answers with errors", []string{
+	{PlainHTTP, "its backend does not speak TLS", []string{"HTTP response to HTTPS", "look like a TLS handshake"}},
+	{BadTLS, "TLS to its backend fails", []string{"x509:", "tls:", "PEM block", "root certificates"}},
+	{NoService, "its Service does not exist", []string{`" not found`}},
+	{WrongPath, "its backend does not serve that path", []string{"the server could not find"}},
+	{BadAnswer, "its backend answers with errors", []string{
 		"an error on the server", "invalid webhook response", "undecodable patch",
 		"the server is currently unable", fact.HiddenReply,
 	}},
-	{hangTrait, "it hangs, so the requests time out (504)", nil},
-	{otherTrait, "its calls fail", []string{""}},
+	{Hangs, "it hangs, so the requests time out (504)", nil},
+	{OtherFailure, "its calls fail", []string{""}},
 }
 
 func failureOf(call *fact.FailedCall) callFailure {
 	shows := func(sign string) bool { return strings.Contains(call.Message, sign) }
 	return callFailures[slices.IndexFunc(callFailures, func(f callFailure) bool {
-		return call.TimedOut && f.trait == hangTrait || !call.TimedOut && slices.ContainsFunc(f.signs, shows)
+		return call.TimedOut && f.trait == Hangs || !call.TimedOut && slices.ContainsFunc(f.signs, shows)
 	})]
 }
 
@@ -76,7 +79,7 @@ func phraseOf(trait string) string {
 	return "its calls fail"
 }
 
-func (f callFailure) hangs() bool { return f.trait == timeoutTrait || f.trait == hangTrait }
+func (f callFailure) hangs() bool { return f.trait == TimedOut || f.trait == Hangs }
 
 // Diagnosis is why a call failed.
 type Diagnosis struct {
@@ -94,7 +97,7 @@ func Diagnose(call *fact.FailedCall, webhook *object.Part, at time.Time) Diagnos
 	d := Diagnosis{Traits: []string{failure.trait}, Phrase: failure.phrase}
 	if failure.hangs() {
 		d.Fault = fix.Hang
-	} else if failure.trait == noServiceTrait {
+	} else if failure.trait == NoService {
 		d.Fault = fix.LeftOver
 	}
 	if webhook == nil {
@@ -120,17 +123,17 @@ func judgeCABundle(caBundle object.Value, trait, message string, at time.Time) b
 		return !isValid(ca) && (quoted || !slices.ContainsFunc(bundle, isValid))
 	})
 	// A handshake can also fail before any certificate is verified.
-	isUntrusted := trait == tlsTrait && !strings.Contains(message, "remote error")
+	isUntrusted := trait == BadTLS && !strings.Contains(message, "remote error")
 	switch {
-	case meant >= 0 && (trait == expiredTrait || trait == "" || trait == otherTrait && message == ""):
+	case meant >= 0 && (trait == Expired || trait == "" || trait == OtherFailure && message == ""):
 		expiry := bundle[meant].NotAfter.UTC().Format(time.RFC3339)
-		return bundleFault{expiredCATrait, "The CA in caBundle expired at " + expiry + "."}
-	case trait == expiredTrait && len(bundle) > 0:
+		return bundleFault{ExpiredCA, "The CA in caBundle expired at " + expiry + "."}
+	case trait == Expired && len(bundle) > 0:
 		return bundleFault{
 			"expired-serving", "caBundle is still valid, so it is the backend's serving certificate that has expired.",
 		}
 	case isUntrusted && isEmptyCA(caBundle):
-		return bundleFault{emptyCATrait, "caBundle is empty, so the apiserver has no CA to verify the backend with."}
+		return bundleFault{EmptyCA, "caBundle is empty, so the apiserver has no CA to verify the backend with."}
 	case isUntrusted && len(bundle) > 0 && strings.Contains(message, "unknown authority"):
 		return bundleFault{"wrong-ca", "caBundle has a CA, but not the one that signed the backend's certificate."}
 	}

@@ -24,7 +24,7 @@ func rejectionsBy(survey *fact.Survey, webhook string) []fact.Rejection {
 func currentRejections(c *engine.Cluster, survey *fact.Survey, webhook string, began time.Time) []fact.Rejection {
 	return slices.DeleteFunc(rejectionsBy(survey, webhook), func(r fact.Rejection) bool {
 		service, isRead := survey.Services[r.Address]
-		isBelied := isRead && slices.Contains([]string{noServiceTrait, noEndpointsTrait, noPortTrait},
+		isBelied := isRead && slices.Contains([]string{NoService, NoEndpoints, NoPort},
 			failureOf(&fact.FailedCall{Message: r.Message}).trait)
 		isOutdated := r.Last.Before(fact.Later(survey.Written[webhook], service.Written)) ||
 			began.Sub(r.Last) > recentEvents

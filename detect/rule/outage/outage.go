@@ -327,6 +327,6 @@ func (o *outage) addNamespace(name string) {
 func (o *outage) Cause(e *episode.Episode) incident.Cause {
 	return incident.Cause{
 		Object: o.Object, Backend: o.Backend.Address, Webhooks: append([]string{e.Subject.Name}, o.Along...),
-		BrokenTLS: o.Failures.Of(tlsTrait) > 0, Deadlock: fix.FirstOf(e.Subject.Name, o.Deadlock),
+		BrokenTLS: o.Failures.Of(BadTLS) > 0, Deadlock: fix.FirstOf(e.Subject.Name, o.Deadlock),
 	}
 }

@@ -77,7 +77,7 @@ func (n *Narrowing) Add(ref finding.Object, state *object.State, exemption admis
 
 // Offer adds it to a lockout's fixes, unless the configuration is left over or comes from the control plane's files.
 func (n *Narrowing) Offer(s *episode.Draft) {
-	if slices.Contains(s.Situation.Traits, noServiceTrait) || slices.Contains(s.Situation.Traits, "static") {
+	if slices.Contains(s.Situation.Traits, NoService) || slices.Contains(s.Situation.Traits, "static") {
 		return
 	}
 	cost := fix.CostOf(n.Exemption) + " Other requests are still rejected until the backend is back."

@@ -55,13 +55,13 @@ func faultOf(webhook *object.Part, service fact.Service) string {
 	port := cmp.Or(webhook.Get(object.Service).Parsed().Get("port").Int(), defaultPort)
 	switch {
 	case !service.Exists:
-		return noServiceTrait
+		return NoService
 	case service.External:
 		return ""
 	case !service.Ready:
-		return noEndpointsTrait
+		return NoEndpoints
 	case !slices.Contains(service.Ports, port):
-		return noPortTrait
+		return NoPort
 	}
 	return ""
 }
@@ -225,12 +225,12 @@ func (o *outage) describeSurveyed(s *episode.Draft) {
 		o.describeHarm(s)
 	}
 	switch {
-	case o.Fault == noServiceTrait && (isLockout || o.Backend.Complete && !o.Backend.Shared):
+	case o.Fault == NoService && (isLockout || o.Backend.Complete && !o.Backend.Shared):
 		o.offerFix(s, fix.LeftOver)
 	case isLockout:
 		o.offerFix(s, fix.Refused)
 	default:
-		s.Fix = fix.Inspect(address, o.Fault == noEndpointsTrait, o.Selector)
+		s.Fix = fix.Inspect(address, o.Fault == NoEndpoints, o.Selector)
 	}
 }
 
