@@ -39,11 +39,12 @@ type Webhook struct {
 type Fault int
 
 // Calls that are Refused fail at once. Where they Hang, Ignore would still wait for them.
-// A LeftOver configuration has lost its Service.
+// A LeftOver configuration has lost its Service. Ignore does not cover a BadPatch, since the call itself succeeds.
 const (
 	Refused Fault = iota
 	Hang
 	LeftOver
+	BadPatch
 )
 
 // OffCondition names a false condition, which keeps the apiserver from calling a webhook at all.

@@ -126,6 +126,20 @@ remedies:
       and a version in admissionReviewVersions.
   - topic: backend
     kinds: [lockout]
+    when: [bad-condition]
+    text: >-
+      The apiserver rejects these requests without calling the backend. Correct the expression in matchConditions. Test
+      for a field that may be missing before you read it, as in "!has(request.namespace) || ...": a cluster-scoped
+      object has no namespace, and many objects have no labels. On a DELETE, object is null, and on a CREATE, oldObject.
+  - topic: backend
+    kinds: [lockout]
+    when: [bad-patch]
+    text: >-
+      The backend answers with a JSON patch that is malformed or does not fit the object, often one that adds a key to
+      labels or annotations that the object lacks. Correct the policy that makes the patch, or roll the backend back.
+      failurePolicy: Ignore does not cover a patch that does not fit.
+  - topic: backend
+    kinds: [lockout]
     when: [no-error]
     text: >-
       To see the error, send a request that the webhook intercepts with "kubectl --dry-run=server", and pipe what

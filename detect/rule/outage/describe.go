@@ -142,6 +142,8 @@ func (o *outage) describeLockout(s *episode.Draft, how string) {
 		o.offerFix(s, fix.Hang)
 	case slices.Contains(s.Situation.Traits, NoService):
 		o.offerFix(s, fix.LeftOver)
+	case o.Failures.Of(BadPatch) > 0:
+		o.offerFix(s, fix.BadPatch)
 	default:
 		o.offerFix(s, fix.Refused)
 	}

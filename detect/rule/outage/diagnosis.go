@@ -27,6 +27,8 @@ const (
 	PlainHTTP      = "plain-http"
 	WrongPath      = "wrong-path"
 	BadAnswer      = "bad-answer"
+	BadCondition   = "bad-condition"
+	BadPatch       = "bad-patch"
 	EmptyCA        = "empty-ca"
 	ExpiredCA      = "expired-ca"
 	OtherFailure   = "other"
@@ -39,6 +41,9 @@ type callFailure struct {
 }
 
 var callFailures = []callFailure{
+	// The expression that this error quotes may hold any other sign.
+	{BadCondition, "one of its matchConditions cannot be evaluated", []string{"resulted in error"}},
+	{BadPatch, "its patch cannot be applied", []string{"operation does not apply", "undecodable patch"}},
 	{NoEndpoints, "its Service has no endpoints", []string{"no endpoints available"}},
 	{NoPort, "its Service does not have the port that the webhook calls", []string{"no service port"}},
 	{AddressRefused, "the control plane refuses to dial its address", []string{"Address is not allowed"}},
@@ -58,8 +63,7 @@ var callFailures = []callFailure{
 	{NoService, "its Service does not exist", []string{`" not found`}},
 	{WrongPath, "its backend does not serve that path", []string{"the server could not find"}},
 	{BadAnswer, "its backend answers with errors", []string{
-		"an error on the server", "invalid webhook response", "undecodable patch",
-		"the server is currently unable", fact.HiddenReply,
+		"an error on the server", "invalid webhook response", "the server is currently unable", fact.HiddenReply,
 	}},
 	{Hangs, "it hangs, so the requests time out (504)", nil},
 	{OtherFailure, "its calls fail", []string{""}},
@@ -99,6 +103,8 @@ func Diagnose(call *fact.FailedCall, webhook *object.Part, at time.Time) Diagnos
 		d.Fault = fix.Hang
 	} else if failure.trait == NoService {
 		d.Fault = fix.LeftOver
+	} else if failure.trait == BadPatch {
+		d.Fault = fix.BadPatch
 	}
 	if webhook == nil {
 		return d

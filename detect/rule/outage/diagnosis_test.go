@@ -46,6 +46,7 @@ func TestEachCauseHasItsOwnAdvice(t *testing.T) {
 		{"refused", valid, post + "dial tcp 10.0.0.1:443: connect: connection refused"},
 		{"timeout", valid, post + "context deadline exceeded"},
 		{"wrong-path", valid, "the server could not find the requested resource"},
+		{"bad-patch", valid, "received undecodable patch in webhook response: unexpected end of JSON input"},
 		{"plain-http", valid, post + "http: server gave HTTP response to HTTPS client"},
 		{"tls wrong-ca", valid, verify + "certificate signed by unknown authority"},
 		{"tls empty-ca", "", verify + "certificate signed by unknown authority"},
