@@ -179,6 +179,61 @@ func TestALockoutsFirstMinuteHasItsCommand(t *testing.T) {
 	}
 }
 
+// called gives the latest request the annotation of a call to the webhook, as some configuration has it.
+func (w *world) called(configuration string) *world {
+	w.events[len(w.events)-1].Annotations = map[string]string{
+		"mutation.webhook.admission.k8s.io/round_0_index_0": `{"configuration":"` + configuration + `","webhook":"` +
+			hookName + `","mutated":false}`,
+	}
+	return w
+}
+
+func TestOnlyRequestsThatMetTheWebhookShowThatItWorks(t *testing.T) {
+	// between has a call fail every five minutes, with something else after each.
+	between := func(namespace func(round int) string, other func(*world)) func() *world {
+		return func() *world {
+			w := newWorld()
+			return w.rounds(4, 5*time.Minute, func(round int) {
+				w.reject("pods", namespace(round), "EOF")
+				other(w.called("widgets").wait(time.Minute))
+			})
+		}
+	}
+	inShop, inNew := func(int) string { return "shop" }, func(round int) string { return fmt.Sprint("ci-", round) }
+	refused := func(code int32, message string) func(*world) {
+		return func(w *world) {
+			*w.reject("pods", "shop", "").ResponseStatus = metav1.Status{Code: code, Message: message}
+		}
+	}
+	lockout := []string{"critical lockout"}
+	runScenarios(t, []scenario{
+		{name: "like requests that called it", play: between(inShop, func(w *world) {
+			w.pass("pods", "shop").called("widgets")
+		})},
+		{"like requests that its selector left out", between(inShop, func(w *world) { w.pass("pods", "shop") }),
+			lockout, nil},
+		{name: "other requests that called it", play: between(inNew, func(w *world) {
+			w.pass("pods", "other").called("widgets")
+		})},
+		{"other requests that called a namesake", between(inNew, func(w *world) {
+			w.pass("pods", "other").called("next-revision")
+		}), lockout, nil},
+		{name: "its own denials", play: between(inShop,
+			refused(400, `admission webhook "`+hookName+`" denied the request: no`))},
+		{"another webhook's denials", between(inShop,
+			refused(400, `admission webhook "other.example.com" denied the request: no`)), lockout, nil},
+		{name: "a quota, which comes after it", play: between(inShop,
+			refused(403, `pods "web" is forbidden: exceeded quota: pods, requested: pods=1`))},
+		{"PodSecurity, which may come before it", between(inShop,
+			refused(403, `pods "web" is forbidden: violates PodSecurity "restricted:latest"`)), lockout, nil},
+		{"requests that pass once it is narrowed", func() *world {
+			w := between(inShop, func(*world) {})()
+			w.patch(deployer, excluding("team"))
+			return w.pass("pods", "shop").wait(3 * time.Minute)
+		}, lockout, []string{"Status:resolved", "The webhook was relaxed"}},
+	})
+}
+
 func TestHangs(t *testing.T) {
 	timeouts := func(named func(int) bool, edits ...edit) *world {
 		w := newWorld(edits...)

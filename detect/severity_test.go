@@ -66,7 +66,7 @@ func atApiservers(seconds int, fails func(apiserver, second int) bool) []finding
 			d.Observe(digester.Digest(w.events[len(w.events)-1], origin))
 		} else {
 			pods := fact.Header{Verb: "create", Resource: "pods", Namespace: "shop"}
-			d.Observe(fact.Passed(pods, w.now, w.now, 1<<(second%61), origin.Bits))
+			d.Observe(fact.Pass{Class: pods.Class(), Marks: 1 << (second % 61), Origins: origin.Bits}.Between(w.now, w.now))
 		}
 		d.Advance(w.now)
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	authnv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -247,9 +248,17 @@ func digest(rules detect.Rules, events []*auditv1.Event) []*fact.Packed {
 			}
 		}
 		ref, at := event.ObjectRef, event.StageTimestamp.Time
-		if event.ResponseStatus.Code < 300 && event.Annotations == nil {
+		called, failedOpen := "", false
+		for key, value := range event.Annotations {
+			failedOpen = failedOpen || strings.HasPrefix(key, "failed-open.")
+			called += fmt.Sprintf(" %s/%s ", gjson.Get(value, "configuration"), gjson.Get(value, "webhook"))
+		}
+		if event.ResponseStatus.Code < 300 && !failedOpen {
 			request := fact.Header{Verb: event.Verb, Group: ref.APIGroup, Resource: ref.Resource, Namespace: ref.Namespace}
-			facts = append(facts, fact.Passed(request, at, at, 1<<(at.UnixMilli()/10%61), math.MaxUint64)...)
+			pass := fact.Pass{
+				Class: request.Class(), Marks: 1 << (at.UnixMilli() / 10 % 61), Origins: math.MaxUint64, Called: called,
+			}
+			facts = append(facts, pass.Between(at, at)...)
 		}
 	}
 	return facts

@@ -17,9 +17,11 @@ const (
 	maxPassClasses = 50_000
 )
 
-// RequestClass is a kind of request: all that a webhook's rules can tell of it.
+// RequestClass is a kind of request: all that a webhook's rules can tell of it, and the webhooks that it is seen to meet.
 type RequestClass struct {
 	Cluster, Verb, Group, Resource, Subresource, Namespace string
+	// Called has " CONFIGURATION/WEBHOOK " for each mutating webhook, or is "*" where those could not be read.
+	Called string
 }
 
 // PassSlot sums up the requests of one class that passed within one PassSlotWidth.

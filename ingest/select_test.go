@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
 
 	"github.com/tussle/tussle/ingest"
 	"github.com/tussle/tussle/ingest/decode"
@@ -45,6 +47,17 @@ func (r reading) selected() reading {
 	return reading{events: slices.DeleteFunc(slices.Clone(r.events), declined)}
 }
 
+func calledBy(event *ingest.Event) string {
+	var names []string
+	for key, call := range event.Annotations {
+		if strings.HasPrefix(key, "mutation.webhook.") {
+			names = append(names, fmt.Sprintf(" %s/%s ", gjson.Get(call, "configuration"), gjson.Get(call, "webhook")))
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), "")
+}
+
 // passed works out Tally.Passed from the decoded events.
 func (r reading) passed(cluster string) map[ingest.RequestClass][]ingest.PassSlot {
 	admitted := regexp.MustCompile(
@@ -54,7 +67,7 @@ func (r reading) passed(cluster string) map[ingest.RequestClass][]ingest.PassSlo
 		q := requestOf(event)
 		if event.Stage == "ResponseComplete" && !q.FailedOpen &&
 			admitted.MatchString(fmt.Sprintf("%d %s %s/%s", q.Code, q.Verb, q.Resource, q.Subresource)) {
-			class := ingest.RequestClass{cluster, q.Verb, q.Group, q.Resource, q.Subresource, q.Namespace}
+			class := ingest.RequestClass{cluster, q.Verb, q.Group, q.Resource, q.Subresource, q.Namespace, calledBy(event)}
 			slot := ingest.PassAt(event.StageTimestamp.Time, event.Origin)
 			tally.Add(ingest.Tally{Passed: map[ingest.RequestClass][]ingest.PassSlot{class: {slot}}})
 		}
@@ -71,6 +84,10 @@ func TestLookAlikesDoNotMisleadSelect(t *testing.T) {
 			`"annotations":{"failed-open.x":"y"}`
 		body = `{"a":"response body"}`
 	)
+	called := func(round int, webhook string) string {
+		return fmt.Sprintf(`"mutation.webhook.admission.k8s.io/round_%d_index_0":%q,`, round,
+			`{"configuration":"injector","webhook":"`+webhook+`","mutated":false}`)
+	}
 	escaped := strings.ReplaceAll(`",`+fake, `"`, `\"`)
 	for name, edits := range map[string][]string{
 		"agent":            {"op/1", escaped},
@@ -85,6 +102,7 @@ func TestLookAlikesDoNotMisleadSelect(t *testing.T) {
 		"message":          {`,"code":200`, `,"message":"a,\"code\":500}","code":409`},
 		"annotation value": {"because", "failed-open.x"},
 		"annotation":       {`"why"`, `"failed-open.validating.webhook.admission.k8s.io/round_0_index_0"`},
+		"calls":            {`"why"`, called(0, "b.example.com") + called(1, "a.example.com") + called(2, "b.example.com") + `"why"`},
 		"escaped key":      {`"why"`, `"f\u0061iled-open.x"`},
 		"early annotation": {`,"annotations":{"why":"because"}`, "",
 			`"responseObject"`, `"annotations":{"failed-open.x":""},"responseObject"`},
@@ -216,4 +234,18 @@ func postToListener(ctx context.Context, to ingest.Receiver, body string) error 
 		return fmt.Errorf("answered %d", answer.StatusCode)
 	}
 	return <-stopped
+}
+
+func TestCallsAreReadHoweverTheirQuotesAreSpelled(t *testing.T) {
+	for call, want := range map[string]string{
+		`{\u0022configuration\u0022:\u0022a\u0022,\u0022webhook\u0022:\u0022b\u0022,\u0022mutated\u0022:true}`: " a/b ",
+		`{\"configuration\": \"a\", \"webhook\": \"b\", \"mutated\": true}`:                                    " a/b ",
+		`{\"webhook\":\"b\",\"mutated\":true,\"configuration\":\"a\"}`:                                         "*",
+	} {
+		event := strings.Replace(skippedEvent, `"why"`, `"mutation.webhook.admission.k8s.io/0":"`+call+`","why"`, 1)
+		classes := slices.Collect(maps.Keys(decodeText(event, usualSelect).Passed))
+		if len(classes) != 1 || classes[0].Called != want {
+			t.Errorf("%s gave %+v, want %q", call, classes, want)
+		}
+	}
 }

@@ -56,6 +56,7 @@ func (d *Digester) Digest(event *auditv1.Event, origin Origin) []*Packed {
 	r := requests.Get().(*request)
 	*r = request{Event: event, digester: d, query: queryOf(event), origin: origin, facts: r.facts[:0]}
 	r.addFailedCalls()
+	r.addAnswer()
 	if isWrite(r.Verb) && !r.isDryRun() {
 		r.addWrites()
 		r.addDeclarations()

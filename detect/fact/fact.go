@@ -15,7 +15,7 @@ import (
 // Fact is what one event means for one object, webhook or declared value. It is immutable.
 type Fact struct {
 	Evidence
-	// Who is nil for a Pass, a Survey, Applications and an Inventory.
+	// Who may be nil for a Pass. It is for a Survey, Applications and an Inventory.
 	Who *Actor
 
 	// Exactly one of these is set.

@@ -36,6 +36,8 @@ type FailedCall struct {
 	// Object has what the event tells of the configuration: nothing, its kind, or its name too.
 	// For a conversion webhook it is the CRD.
 	Object finding.Object `json:"object,omitzero"`
+	// Annotated says that the event has the annotation which each call to this mutating webhook leaves.
+	Annotated bool `json:"annotated,omitempty"`
 	// Message is the apiserver's error, and Address what its URL names. A bypass has neither.
 	Message string  `json:"message,omitempty"`
 	Address Address `json:"address,omitzero"`
@@ -178,8 +180,10 @@ func (r *request) addCall(webhook, topic string) *FailedCall {
 		case called.Get("mutated").Bool():
 			// That call succeeded, so the one that failed was to a validating webhook of the same name.
 			call.Object = object.Validating.Ref("", "")
+			call.Annotated = false
 		default:
 			call.Object = object.Mutating.Ref("", words.Intern(called.Get("configuration").Str))
+			call.Annotated = true
 		}
 	}
 	r.add(topic + webhook).Call = call

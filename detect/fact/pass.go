@@ -1,9 +1,13 @@
 package fact
 
 import (
+	"cmp"
+	"math"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tussle/tussle/detect/gitops"
@@ -20,7 +24,7 @@ type Header struct {
 
 // Selects reports whether an event with such a header can hold a fact.
 func (d *Digester) Selects(h Header) bool {
-	if h.FailedOpen || h.Code >= http.StatusInternalServerError {
+	if h.FailedOpen || h.Code >= http.StatusInternalServerError || mayBeAnswered(h) {
 		return true
 	}
 	if h.Code == http.StatusTooManyRequests && d.catalog.For(h.Group, h.Resource).IsCustom() {
@@ -77,26 +81,75 @@ func (c Class) ReachesWebhooks() bool {
 // Pass is requests of one class that admission let through, the last of them at the fact's time.
 type Pass struct {
 	Class Class
-	// Marks and Origins are as in ingest.PassSlot.
+	// Marks and Origins are as in ingest.PassSlot, and Called as in ingest.RequestClass.
 	Marks, Origins uint64
+	Called         string
+	// IsRefused marks a request that got past the webhooks to a quota, or to the answer of the one that it was DeniedBy.
+	IsRefused bool
+	DeniedBy  string
 }
 
-// Passed returns a fact for the first and for the last of some requests that passed within one slot of time.
+const unreadCalls = "*"
+
+// Met reports whether the requests are known to have called a mutating webhook.
+func (p *Pass) Met(configuration, webhook string) bool {
+	return strings.Contains(p.Called, " "+configuration+"/"+webhook+" ")
+}
+
+// Missed reports whether they are known not to have, in a log that shows the calls to that webhook.
+func (p *Pass) Missed(configuration, webhook string) bool {
+	return p.Called != unreadCalls && !p.Met(configuration, webhook)
+}
+
+// PassOf returns the Pass of one request, whose calls to mutating webhooks are not looked at.
+func PassOf(class Class, key uint64, origin Origin) *Pass {
+	return &Pass{Class: class, Marks: 1 << (key % 64), Origins: cmp.Or(origin.Bits, math.MaxUint64), Called: unreadCalls}
+}
+
+// Between returns a fact for the first and for the last of some requests that passed within one slot of time.
 // Without such facts a blip cannot be told from an outage, nor a recovery seen.
-func Passed(h Header, first, last time.Time, marks, origins uint64) []*Packed {
-	class := h.Class()
-	if !class.ReachesWebhooks() {
+func (p Pass) Between(first, last time.Time) []*Packed {
+	if !p.Class.ReachesWebhooks() {
 		return nil
 	}
-	at := func(when time.Time, marks uint64) *Packed {
-		key := Hash(strconv.FormatInt(when.UnixMicro(), 36), strconv.FormatUint(marks, 36),
-			strconv.FormatUint(origins, 36), class.Operation, class.Resource, class.Namespace)
-		return Whole(&Fact{Evidence: Evidence{Key: key, At: when.UTC()}, Pass: &Pass{class, marks, origins}})
+	at := func(when time.Time, pass Pass) *Packed {
+		key := Hash(strconv.FormatInt(when.UnixMicro(), 36), strconv.FormatUint(pass.Marks, 36),
+			strconv.FormatUint(p.Origins, 36), p.Class.Operation, p.Class.Resource, p.Class.Namespace, p.Called)
+		return Whole(&Fact{Evidence: Evidence{Key: key, At: when.UTC()}, Pass: &pass})
 	}
 	if first.Equal(last) {
-		return []*Packed{at(last, marks)}
+		return []*Packed{at(last, p)}
 	}
-	return []*Packed{at(first, 0), at(last, marks)}
+	unmarked := p
+	unmarked.Marks = 0
+	return []*Packed{at(first, unmarked), at(last, p)}
+}
+
+var deniedByPattern = regexp.MustCompile(`^admission webhook "([^"]+)" denied the request`)
+
+// mayBeAnswered covers the codes of a quota, and those that webhooks give their denials.
+func mayBeAnswered(h Header) bool {
+	codes := []int{http.StatusBadRequest, http.StatusForbidden, http.StatusUnprocessableEntity}
+	return slices.Contains(codes, h.Code) && h.Class().ReachesWebhooks()
+}
+
+// addAnswer notes a refused request that shows webhooks to work. A quota is checked after all of them.
+func (r *request) addAnswer() {
+	if r.succeeded() || !mayBeAnswered(r.header()) {
+		return
+	}
+	denial := deniedByPattern.FindStringSubmatch(r.message())
+	isOverQuota := strings.Contains(r.message(), " is forbidden: exceeded quota: ") &&
+		!denialPattern.MatchString(r.message()) && r.failedOpenKeys() == nil
+	if denial == nil && !isOverQuota {
+		return
+	}
+	f := r.add("answered")
+	f.Pass = PassOf(r.header().Class(), f.Key, r.origin)
+	f.Pass.IsRefused = true
+	if denial != nil {
+		f.Pass.DeniedBy = words.Intern(denial[1])
+	}
 }
 
 func (r *request) header() Header {

@@ -35,8 +35,8 @@ type clusterRun struct {
 
 // classPasses collects the requests of one class that passed. Its slots are nil once they have been moved.
 type classPasses struct {
-	cluster string
-	slots   []ingest.PassSlot
+	cluster, called string
+	slots           []ingest.PassSlot
 }
 
 // count is called for each event, whether or not it is delivered.
@@ -59,7 +59,7 @@ func (w *Walker) count(env *envelope, at time.Time, h *header, v *verdict) {
 		w.origin = ingest.OriginNamed(origin)
 	}
 	if v.passed {
-		w.countPass(v, at)
+		w.countPass(v, w.calledIn(h.annotations), at)
 	}
 	if v.renewsLease && len(h.uid) > 0 && isControlPlane(h.name) {
 		lease := ingest.Lease{
@@ -90,12 +90,14 @@ func (w *Walker) endRun() {
 }
 
 // countPass goes through the verdict, which spares looking the class up for most events.
-func (w *Walker) countPass(v *verdict, at time.Time) {
-	if cluster := w.run.cluster.Name; v.passes == nil || v.passes.slots == nil || v.passes.cluster != cluster {
+func (w *Walker) countPass(v *verdict, called string, at time.Time) {
+	cluster := w.run.cluster.Name
+	if v.passes == nil || v.passes.slots == nil || v.passes.cluster != cluster || v.passes.called != called {
 		class := v.class
 		class.Cluster = cluster
+		class.Called = called
 		if w.passes[class] == nil {
-			w.passes[class] = &classPasses{cluster: cluster}
+			w.passes[class] = &classPasses{cluster: cluster, called: called}
 		}
 		v.passes = w.passes[class]
 	}

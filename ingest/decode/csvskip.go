@@ -126,7 +126,8 @@ func (w *Walker) readPlainHeader(cells []member, h *header) bool {
 	if string(status.rest) != "}" {
 		h.code = w.codeIn(w.quoteCell(valueOf(cells, roleResponseStatus)))
 	}
-	return isPlain && bytes.Equal(ref.rest, s.end) && !mayHaveFailedOpen(valueOf(cells, roleAnnotations))
+	h.annotations = valueOf(cells, roleAnnotations)
+	return isPlain && bytes.Equal(ref.rest, s.end) && !mayHaveFailedOpen(h.annotations)
 }
 
 func isLetters(word []byte) bool {

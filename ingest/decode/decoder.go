@@ -44,6 +44,7 @@ func (d *Decoder) NewWalker(visit func(*ingest.Event)) *Walker {
 	return &Walker{
 		decoder: d, visit: visit, cluster: d.options.Cluster, passes: map[ingest.RequestClass]*classPasses{},
 		parsed: map[string]clusterID{}, claimed: map[string]ingest.Cluster{}, verdicts: map[string]*verdict{},
+		called:   map[string]string{},
 		gkeTails: map[string]clusterID{}, users: map[string]authnv1.UserInfo{}, addresses: map[string][]string{},
 		origins: map[string]string{}, statuses: map[string]*metav1.Status{}, annotations: map[string]map[string]string{},
 		clients: map[string]*client{}, rowLabels: map[string]*envelope{},

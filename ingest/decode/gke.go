@@ -40,7 +40,8 @@ func (w *Walker) gkeEntry(entry []member, env envelope) content {
 	// The code of a failure may be in the response, so only a success is judged by its header.
 	if w.gkeSucceeded(payload) {
 		h := gkeSuccess(method, w.stringNamed(payload, "resourceName"))
-		h.failedOpen = w.failedOpenIn(valueNamed(entry, "labels"))
+		h.annotations = valueNamed(entry, "labels")
+		h.failedOpen = w.failedOpenIn(h.annotations)
 		if gkeHasOnlyStarted(gjson.ParseBytes(valueNamed(entry, "operation"))) {
 			h.stage = []byte(auditv1.StageResponseStarted)
 		}

@@ -67,6 +67,7 @@ func (w *Walker) skipGKE(text []byte, env envelope) bool {
 	method, _ := stringAfterKey(text, methodName)
 	path, _ := stringAfterKey(text, resourceName)
 	h := gkeSuccess(method, path)
+	h.annotations = text[:logName]
 	v := w.classify(&h)
 	if v.escaped || v.selected {
 		return false

@@ -41,6 +41,8 @@ type header struct {
 	name, uid  []byte
 	code       int
 	failedOpen bool
+	// annotations is some text that holds them, however it is quoted.
+	annotations []byte
 }
 
 // verdict is what becomes of an event with a given header.
@@ -123,6 +125,7 @@ func (w *Walker) headerOfMembers(members []member) header {
 		case roleResponseStatus:
 			h.code = w.codeIn(m.value)
 		case roleAnnotations:
+			h.annotations = m.value
 			h.failedOpen = w.failedOpenIn(m.value)
 		}
 	}
@@ -154,8 +157,11 @@ func headerOfEvent(event *auditv1.Event) header {
 	if event.ResponseStatus != nil {
 		h.code = int(event.ResponseStatus.Code)
 	}
-	for key := range event.Annotations {
+	for key, value := range event.Annotations {
 		h.failedOpen = h.failedOpen || isFailedOpen(key)
+		if strings.HasPrefix(key, "mutation") {
+			h.annotations = append(append(h.annotations, key...), value...)
+		}
 	}
 	return h
 }

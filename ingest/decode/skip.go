@@ -80,7 +80,7 @@ func (w *Walker) skip(text []byte, s *quoting, isOneValue bool, env *envelope) b
 	if v.escaped || v.selected {
 		return !v.escaped && s == bareQuoting && w.take(text, &h, v, env)
 	}
-	bodies, stamp := s.readTail(bytes.TrimSuffix(rest, s.ending), v)
+	bodies, stamp := s.readTail(bytes.TrimSuffix(rest, s.ending), &h, v)
 	at, ok := w.stamps.Parse(stamp)
 	if !ok || isMarkedCut(text) || !isOneValue && s.holdsEvent(text, bodies) {
 		return false
@@ -169,13 +169,13 @@ func (s *quoting) afterIdentity(text []byte) []byte {
 	}
 }
 
-// readTail is splitTail for an event that did not fail open. It tries the verdict's annotations first.
-func (s *quoting) readTail(text []byte, v *verdict) (bodies, stamp []byte) {
+// readTail is splitTail for an event that did not fail open, whose annotations go into h. It tries the verdict's first.
+func (s *quoting) readTail(text []byte, h *header, v *verdict) (bodies, stamp []byte) {
 	stampEnd := len(text) - len(v.annotations)
 	end := stampEnd - timestamp.NativeSize - len(s.stageTime)
 	if end > 0 && string(text[stampEnd:]) == v.annotations && bytes.HasPrefix(text[stampEnd:], s.annotations) &&
 		text[end-1] == 'Z' && bytes.HasPrefix(text[end:], s.stageTime) {
-		stamp = text[stampEnd-timestamp.NativeSize : stampEnd]
+		stamp, h.annotations = text[stampEnd-timestamp.NativeSize:stampEnd], text[stampEnd:]
 		switch {
 		case end == len(s.receivedTime)+timestamp.NativeSize && bytes.HasPrefix(text, s.receivedTime):
 			return nil, stamp
@@ -187,6 +187,7 @@ func (s *quoting) readTail(text []byte, v *verdict) (bodies, stamp []byte) {
 	if mayHaveFailedOpen(annotations) {
 		return nil, nil
 	}
+	h.annotations = annotations
 	// Only the first are kept, so that annotations which differ in every event cause no allocation.
 	const longest = 512
 	if v.annotations == "" && annotations != nil && len(annotations) <= longest {

@@ -62,6 +62,7 @@ func (w *Walker) take(text []byte, h *header, v *verdict, env *envelope) bool {
 		(annotations == nil || scan.StartsWith(annotations, '{') && !mayHaveFailedOpen(annotations) &&
 			w.setField(event, member{role: roleAnnotations, value: annotations}) == nil)
 	if isSound {
+		h.annotations = annotations
 		w.deliver(len(text)+len("\n"), env, h, v)
 	}
 	return isSound

@@ -36,6 +36,7 @@ type Walker struct {
 	claimed     map[string]ingest.Cluster
 	origins     map[string]string
 	verdicts    map[string]*verdict
+	called      map[string]string
 	gkeTails    map[string]clusterID
 	users       map[string]authnv1.UserInfo
 	addresses   map[string][]string

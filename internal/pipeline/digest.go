@@ -56,13 +56,13 @@ func (d *Digester) event(event *ingest.Event) []*fact.Packed {
 
 // passes returns the facts for the requests that passed within some slots of time.
 func passes(class ingest.RequestClass, slots []ingest.PassSlot) (facts []*fact.Packed) {
-	request := fact.Header{
+	passed := fact.Header{
 		Verb: class.Verb, Group: class.Group, Resource: class.Resource, Subresource: class.Subresource,
 		Namespace: class.Namespace,
-	}
+	}.Class()
 	for _, slot := range slots {
-		first, last := time.UnixMicro(slot.First), time.UnixMicro(slot.Last)
-		facts = append(facts, fact.Passed(request, first, last, slot.Marks, slot.Origins)...)
+		pass := fact.Pass{Class: passed, Marks: slot.Marks, Origins: slot.Origins, Called: class.Called}
+		facts = append(facts, pass.Between(time.UnixMicro(slot.First), time.UnixMicro(slot.Last))...)
 	}
 	return facts
 }

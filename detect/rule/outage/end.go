@@ -34,8 +34,8 @@ func (o *outage) OnDue(c *engine.Cluster, e *episode.Episode) bool {
 func (o *outage) describeRecovery() string {
 	switch {
 	case o.Recovering.IsZero():
-		return "The failures stopped, but no request of the kind that was failing has succeeded since, so the recovery is " +
-			"not confirmed."
+		return "The failures stopped, but no call to the webhook has been seen to succeed since, so the recovery is not " +
+			"confirmed."
 	case o.isOnlyCounted():
 		return "Its calls no longer fail in this way."
 	case o.FailsOpen:
@@ -123,6 +123,12 @@ func (r *rule) schedule(c *engine.Cluster, e *episode.Episode) {
 }
 
 func (r *rule) onPass(c *engine.Cluster, f *fact.Fact) (changed bool) {
+	passOutages(c, finding.Lockout, f.At, f.Pass)
+	passOutages(c, finding.Bypass, f.At, f.Pass)
+	// A log of nothing but failures has the refused requests too.
+	if f.Pass.IsRefused {
+		return false
+	}
 	changed = !r.SeesPasses
 	r.SeesPasses = true
 	class := f.Pass.Class
@@ -136,17 +142,13 @@ func (r *rule) onPass(c *engine.Cluster, f *fact.Fact) (changed bool) {
 	r.Timeouts = slices.DeleteFunc(r.Timeouts, func(t timeout) bool {
 		return t.Call.Class == class && f.At.After(t.At)
 	})
-	if len(outages(c)) > 0 {
-		passOutages(c, finding.Lockout, f.At, f.Pass)
-		passOutages(c, finding.Bypass, f.At, f.Pass)
-	}
 	return changed || len(r.Timeouts) != waiting
 }
 
 // passOutages tells a kind's open episodes of a request that passed, if it is like those that failed.
 func passOutages(c *engine.Cluster, kind finding.Kind, at time.Time, pass *fact.Pass) {
 	for _, e := range outages(c) {
-		if e.Subject.Kind != kind || !e.IsOpenAt(at) || at.Before(e.First) || !isLike(c, e, pass.Class) {
+		if e.Subject.Kind != kind || !e.IsOpenAt(at) || at.Before(e.First) || !isLike(c, e, pass) {
 			continue
 		}
 		o := outageOf(e)
@@ -168,11 +170,20 @@ func passOutages(c *engine.Cluster, kind finding.Kind, at time.Time, pass *fact.
 	}
 }
 
-// isLike reports whether a request that passed must have met the webhook: one like it has failed, or the rules say so.
-func isLike(c *engine.Cluster, e *episode.Episode, class fact.Class) bool {
-	o := outageOf(e)
-	if o.Only != (fact.Class{}) {
+// isLike reports whether a request that passed must have met the webhook: its annotations say so, one like it has
+// failed, or the rules say so.
+func isLike(c *engine.Cluster, e *episode.Episode, pass *fact.Pass) bool {
+	o, name, class := outageOf(e), e.Subject.Name, pass.Class
+	switch {
+	case cmp.Or(pass.DeniedBy, name) != name:
+		return false
+	// An objectSelector or a condition leaves some requests of a class out. After a change, that may be the relief.
+	case o.Annotated && pass.Missed(o.Object.Name, name) && !o.isReconfigured(c, e.Last):
+		return false
+	case o.Only != fact.Class{}:
 		return class == o.Only
+	case o.Annotated && pass.Met(o.Object.Name, name):
+		return true
 	}
 	if o.Traffic.Of(class) != nil {
 		return true
@@ -185,6 +196,15 @@ func isLike(c *engine.Cluster, e *episode.Episode, class fact.Class) bool {
 	}
 	h, webhook := findWebhook(c, o.Object, e.Subject.Name)
 	return webhook != nil && h.Live() != nil && c.Parsed(webhook).SurelyIntercepts(class, c.Namespaces)
+}
+
+// isReconfigured reports whether the webhook's configuration may have changed since a call to it.
+func (o *outage) isReconfigured(c *engine.Cluster, called time.Time) bool {
+	c.CatchUp()
+	h := c.Histories.Find(o.Object)
+	return h != nil && slices.ContainsFunc(h.Log, func(write *history.Entry) bool {
+		return write.TellsOfChange() && write.At.After(called.Add(-takesEffect))
+	})
 }
 
 // isStray reports a failure among so many passes that the recovery stands.

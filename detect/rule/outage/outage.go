@@ -5,7 +5,6 @@ package outage
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -86,6 +85,8 @@ type outage struct {
 	Along   []string    `json:"along,omitempty"`
 	Backend fix.Backend `json:"servedBy,omitzero"`
 	Traffic Traffic     `json:"traffic,omitzero"`
+	// Annotated says that the log shows which requests call the webhook, as it does for a mutating one.
+	Annotated bool `json:"annotated,omitempty"`
 	// Intermittent says that like requests passed in between.
 	Intermittent bool `json:"intermittent,omitempty"`
 	// Only is set where one class keeps failing while the webhook passes others.
@@ -155,9 +156,7 @@ func (r *rule) OnFact(c *engine.Cluster, f *fact.Fact) bool {
 		return true
 	}
 	if f.Call.Open {
-		passOutages(c, finding.Lockout, f.At, &fact.Pass{
-			Class: f.Call.Class, Marks: 1 << (f.Key % 64), Origins: cmp.Or(f.Call.Origin.Bits, math.MaxUint64),
-		})
+		passOutages(c, finding.Lockout, f.At, fact.PassOf(f.Call.Class, f.Key, f.Call.Origin))
 		if e := c.OpenAt(episode.Subject{Kind: finding.Lockout, Name: f.Call.Webhook}, f.At); e != nil && f.At.After(e.Last) {
 			outageOf(e).FailsOpen = true
 		}
@@ -289,6 +288,7 @@ func (o *outage) add(f *fact.Fact) {
 	if o.Object.Name == "" && call.Object.Kind != "" {
 		o.Object = call.Object
 	}
+	o.Annotated = call.Annotated && call.Object == o.Object
 	o.Backend.Address = cmp.Or(call.Address, o.Backend.Address)
 	if len(o.Along) < episode.MaxFields {
 		o.Along = words.AppendNew(o.Along, call.Along...)
