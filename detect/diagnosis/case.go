@@ -55,9 +55,10 @@ func (c *cause) is(traits ...string) bool {
 // isInService reports whether the call failed before anything was dialled.
 func (c *cause) isInService() bool { return c.is(outage.NoService, outage.NoPort, outage.NoEndpoints) }
 
-// gotAnswer reports whether the backend was reached.
-func (c *cause) gotAnswer() bool {
-	return c.is(outage.PlainHTTP, outage.BadTLS, outage.Expired, outage.WrongName, outage.WrongPath, outage.BadAnswer)
+// standsAlone reports whether the backend answered or was not called, so that a Service that is down is no explanation.
+func (c *cause) standsAlone() bool {
+	return c.is(outage.PlainHTTP, outage.BadTLS, outage.TLSAlert, outage.Expired, outage.WrongName, outage.WrongPath,
+		outage.BadAnswer, outage.BadPatch, outage.BadCondition)
 }
 
 // Fails reports whether there is a finding to make, for which the Pods, workloads and the rest are worth reading.
@@ -73,7 +74,7 @@ func (c *Case) cause() *cause {
 	case told == nil, told.isInService() && isServiceKnown:
 		return shown
 	// A Service without endpoints refuses or drops connections, where the apiserver dials its cluster IP.
-	case shown != nil && (shown.isInService() && !told.gotAnswer() || told.is(outage.OtherFailure)):
+	case shown != nil && (shown.isInService() && !told.standsAlone() || told.is(outage.OtherFailure)):
 		return shown
 	}
 	return told
@@ -92,7 +93,7 @@ func (c *Case) told() *cause {
 	if c.hasMoved() {
 		return nil
 	}
-	if c.Complaint != nil {
+	if c.Complaint != nil && !c.isCanceled(c.Complaint.Call) {
 		return c.diagnose(c.Complaint.Call)
 	}
 	events := c.events()
@@ -105,6 +106,9 @@ func (c *Case) told() *cause {
 	}
 	return c.diagnose(&fact.FailedCall{Message: latest.Message})
 }
+
+// isCanceled reports whether the caller gave up. The error does not say after how long, so it proves no fault.
+func (c *Case) isCanceled(call *fact.FailedCall) bool { return c.diagnose(call).is(outage.Canceled) }
 
 // hasMoved reports whether the webhook now calls another backend than the error names.
 func (c *Case) hasMoved() bool {
@@ -119,7 +123,8 @@ func (c *Case) events() []fact.Rejection {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(c.Rejections), func(r fact.Rejection) bool {
-		return r.Webhook != c.Hook.Name || c.Now.Sub(r.Last) > recentEvents
+		return r.Webhook != c.Hook.Name || c.Now.Sub(r.Last) > recentEvents ||
+			c.isCanceled(&fact.FailedCall{Message: r.Message})
 	})
 }
 
@@ -139,6 +144,11 @@ func (c *Case) shown() *cause {
 
 // Clear says what was checked of a webhook that does not fail, as far as can be seen.
 func (c *Case) Clear() string {
+	if c.Complaint != nil && c.isCanceled(c.Complaint.Call) {
+		return "The caller gave up, or lost its connection, before " + c.name() + " had answered. Now and then that is " +
+			"harmless, as when a controller restarts. If it keeps happening, the webhook may be slow or hang: " +
+			`"tussle why -f FILE --probe" times a request, and waits for the webhook's own error.`
+	}
 	h := c.Hook
 	subject := fmt.Sprintf("%s, in the %s %s", h.Name, h.Holder.Kind, h.Holder.Name)
 	sentences := []string{"The API shows nothing wrong with " + subject + "."}
@@ -170,6 +180,9 @@ func (c *Case) Clear() string {
 	}
 	return strings.Join(sentences, " ")
 }
+
+// LacksTunnel reports whether a Case that Fails has a cause that is the same for every backend.
+func (c *Case) LacksTunnel() bool { return c.cause().is(outage.NoTunnel) }
 
 func describeAddress(a fact.Address) string {
 	if a.Service == "" {

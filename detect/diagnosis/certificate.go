@@ -54,10 +54,6 @@ func (c *Case) bundleError() string {
 	return ""
 }
 
-func (c *Complaint) isAboutTheFuture() bool {
-	return c != nil && strings.Contains(c.certificate, " is before ")
-}
-
 func (q *inquiry) explainCertificate() {
 	if q.Complaint != nil && q.Complaint.certificate != "" {
 		told := q.Complaint.certificate
@@ -66,18 +62,19 @@ func (q *inquiry) explainCertificate() {
 		}
 		q.Say("The error says that the " + told + ".")
 	}
-	if q.Complaint.isAboutTheFuture() {
-		q.Situation.Add("not-yet-valid")
-	} else if q.cause.Clue != "" {
+	if q.cause.Clue != "" {
 		q.Say(q.cause.Clue)
 	}
 	if q.cause.is(outage.WrongName) && q.answersAsKubelet() {
-		q.Situation.Add("kubelet-port")
-		q.Sayf("That is a kubelet's certificate: on Fargate it answers on the Pod's port %d.", kubeletPort)
+		q.Situation.Add(outage.KubeletPort)
+		if port := q.containerPort(); port != 0 && port != kubeletPort {
+			q.Sayf("Calls now go to port %d, not to the kubelet's. Either the error is out of date, or the backend "+
+				"serves a certificate for its Node's name.", port)
+		}
 		return
 	}
 	if q.Hook == nil {
-		if strings.Contains(q.cause.call.Message, "unknown authority") {
+		if strings.Contains(q.cause.call.Message, "unknown authority") && !q.cause.is(outage.WeakSignature) {
 			q.Say("caBundle is empty, or does not have the CA that signed the backend's certificate.")
 		}
 		return
@@ -107,7 +104,7 @@ func (q *inquiry) dialledName() string {
 }
 
 func (q *inquiry) answersAsKubelet() bool {
-	return q.Complaint != nil && strings.Contains(q.Complaint.certificate, "fargate-") ||
+	return q.cause.is(outage.KubeletPort) ||
 		q.containerPort() == kubeletPort && slices.ContainsFunc(q.Backend.Pods.Items, func(pod corev1.Pod) bool {
 			return strings.HasPrefix(pod.Spec.NodeName, "fargate-")
 		})
@@ -115,7 +112,7 @@ func (q *inquiry) answersAsKubelet() bool {
 
 func (q *inquiry) explainInjector() {
 	notes := q.Hook.Meta.Annotations
-	lacksCA := q.cause.is(outage.BadTLS, outage.ExpiredCA)
+	lacksCA := q.cause.is(outage.BadTLS, outage.ExpiredCA) && !q.cause.is(outage.WeakSignature)
 	switch {
 	case notes[fromCertificate] != "":
 		q.explainCertManager(words.Shorten(notes[fromCertificate], words.MaxName), lacksCA)

@@ -18,7 +18,8 @@ import (
 // Complaint is one error about admission, as some tool has quoted it.
 type Complaint struct {
 	// Webhook is the one that failed or denied, Policy an admission policy that denied,
-	// and Converts the kind whose conversion failed. Only one of them is set.
+	// and Converts the kind whose conversion failed. At most one of them is set: the errors of a
+	// matchCondition and of a patch name no webhook.
 	Webhook  string
 	Policy   string
 	Converts schema.GroupKind
@@ -31,6 +32,10 @@ type Complaint struct {
 
 	// path is that of the URL in the error, and certificate what the error tells of the one that was served.
 	path, certificate string
+	// isFaulty marks a denial that is not about the object: a policy is broken, or a webhook takes no dry runs.
+	isFaulty bool
+	// condition begins with the expression of a matchCondition that failed, as bare leaves it.
+	condition string
 	// legibility tells how much of the error was understood.
 	legibility int
 }
@@ -42,15 +47,19 @@ var (
 	// A shell takes the quotes from an error that is pasted between quotes.
 	markerPattern = regexp.MustCompile(`(?i)failed\s+calling\s+(?:admission\s+)?webhook,?\s+(failing\s+\w+\s+)?` +
 		`(?:(\\*)"([a-z0-9.\s-]+)\\*"|'?([a-z0-9-]+\.[a-z0-9.-]+)'?)\s*[:;]` +
-		`|admission\s+webhook\s+\\*["']?([a-z0-9.\s-]+?)\\*["']?\s+denied\s+the\s+request` +
+		`|admission\s+webhook\s+\\*["']?([a-z0-9.\s-]+?)\\*["']?\s+` +
+		`(?:denied\s+the\s+request|(does\s+not\s+support\s+dry))` +
 		`|ValidatingAdmissionPolicy\s+'*([a-z0-9.-]+)'*\s+(?:with\s+binding\s+\S+\s+)?denied\s+request` +
-		`|conversion\s+webhook\s+for\s+([a-z0-9.-]+)/\w+,\s+Kind=(\w+)\s+(?:failed:)?`)
+		`(:\s+(?:failed\s+to\s+configure|expression\s+'|compilation\s+error))?` +
+		`|conversion\s+webhook\s+for\s+([a-z0-9.-]+)/\w+,\s+Kind=(\w+)\s+(?:failed:)?` +
+		`|is\s+forbidden:\s+\[?(expression)\s+'` +
+		`|Internal\s+error\s+occurred:\s+(\w+\s+operation\s+does\s+not\s+apply|error\s+in\s+\w+\s+for\s+path)`)
 	colourPattern       = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
 	continuationPattern = regexp.MustCompile(`\\\n +\\?`)
 	// marginPattern is what Terraform, a mail or a chat puts before each line.
 	marginPattern = regexp.MustCompile(`(?m)^[ \t│>|]+`)
 	spellings     = strings.NewReplacer("\r", "", "“", `"`, "”", `"`, "‘", "'", "’", "'", "\u00a0", " ", `""`, `"`,
-		`\u0022`, `\"`, `\x22`, `\"`, `\u0027`, "'", `\u0026`, "&", `\/`, "/")
+		`\u0022`, `\"`, `\x22`, `\"`, `\u0027`, "'", `\u0026`, "&", `\u003c`, "<", `\u003e`, ">", `\/`, "/")
 )
 
 // ReadComplaints returns the latest error about each webhook or policy in a text.
@@ -87,7 +96,7 @@ func readAll(text string) (complaints []Complaint) {
 			if !isQuoted && (m.group(failingGroup) == "" || next.webhook() != m.webhook() || next.group(failingGroup) != "") {
 				break
 			}
-			m.quotes = next.webhook()
+			m.quotes = cmp.Or(next.webhook(), m.quotes)
 			m.at[1] = next.at[1]
 			m.end = len(text)
 			i++
@@ -119,9 +128,13 @@ const (
 	quotedGroup
 	bareGroup
 	denierGroup
+	dryRunGroup
 	policyGroup
+	brokenPolicyGroup
 	apiGroupGroup
 	kindGroup
+	conditionGroup
+	patchGroup
 )
 
 func (m marker) group(n int) string {
@@ -139,7 +152,8 @@ func (m marker) webhook() string {
 
 func (m marker) isAbout(other marker) bool {
 	return m.webhook() == other.webhook() && m.denies() == other.denies() &&
-		m.group(policyGroup) == other.group(policyGroup) && m.group(kindGroup) == other.group(kindGroup)
+		m.group(policyGroup) == other.group(policyGroup) && m.group(kindGroup) == other.group(kindGroup) &&
+		m.group(conditionGroup) == other.group(conditionGroup)
 }
 
 func (m marker) read() Complaint {
@@ -149,12 +163,21 @@ func (m marker) read() Complaint {
 	}
 	if m.denies() {
 		c.Quotes = m.quotes
+		c.isFaulty = m.group(dryRunGroup)+m.group(brokenPolicyGroup) != ""
 		return c
 	}
 	const lead = 200
 	before := strings.Fields(m.text[max(0, m.at[0]-lead):m.at[0]])
 	c.ByController = slices.Contains(before, "creating:") || slices.Contains(before, "FailedCreate")
-	c.readError(words.Shorten(m.text[m.at[1]:m.end], maxError))
+	switch rest := m.text[m.at[1]:m.end]; {
+	case m.group(conditionGroup) != "":
+		c.Call = &fact.FailedCall{Message: "the expression of a matchCondition resulted in error"}
+		c.condition = bare(rest)
+	case m.group(patchGroup) != "":
+		c.Call = &fact.FailedCall{Message: "a webhook's patch operation does not apply"}
+	default:
+		c.readError(words.Shorten(rest, maxError))
+	}
 	return c
 }
 
@@ -162,7 +185,7 @@ var (
 	backslashPattern = regexp.MustCompile(`\\+`)
 	// cutPattern is an error that ends before it has said anything.
 	cutPattern      = regexp.MustCompile(`^(?:\W*$|Post\b|failed to\b)`)
-	wholeTLSPattern = regexp.MustCompile(`unknown authority|remote error|PEM block`)
+	wholeTLSPattern = regexp.MustCompile(`unknown authority|PEM block`)
 	postPattern     = regexp.MustCompile(`^Post\s*(?:"(https://[^"]*)": ?|'?(https://\S+?)'?: )`)
 	barePattern     = regexp.MustCompile(`\bservice ([a-z0-9-]+) not found`)
 	pathPattern     = regexp.MustCompile(`^https://[^/?]+([^?]*)`)

@@ -102,7 +102,7 @@ func TestOtherComplaints(t *testing.T) {
 			"second.example.com wrong-path {  }",
 		`ValidatingAdmissionPolicy 'no-root' with binding 'all' denied request: no`: "denied by no-root ",
 		`conversion webhook for example.com/v1, Kind=Gizmo failed: Post "https://a.b.svc:443/convert": EOF`: "Gizmo " +
-			"unreachable {b a }/convert",
+			"dropped {b a }/convert",
 		`failed calling admission webhook "old.example.com": Post https://a.b.svc:443/?timeout=30s: x509: unknown`: "" +
 			"old.example.com tls {b a }/",
 		"Failed calling webhook, failing open check.example.com: " + strings.SplitN(errorsByCause[refused], ": ", 2)[1]: "" +
@@ -122,11 +122,11 @@ func FuzzReadComplaints(f *testing.F) {
 	f.Add(`admission webhook "a.b" denied the request: conversion webhook for a/v1, Kind=B`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, c := range ReadComplaints(text) {
-			if c.Webhook == "" && c.Policy == "" && c.Converts.Empty() {
+			if c.IsUnnamed() && c.Call == nil {
 				t.Fatalf("%+v is about nothing", c)
 			}
-			if c.Call != nil {
-				if found := (&Case{Cluster: &Cluster{}, Complaint: &c}).Finding(fix.Kubectl{}); found.Advice == "" {
+			if subject := (&Case{Cluster: &Cluster{}, Complaint: &c}); c.Call != nil && subject.Fails() {
+				if found := subject.Finding(fix.Kubectl{}); found.Advice == "" {
 					t.Fatalf("%+v has no advice", found)
 				}
 			}

@@ -89,6 +89,8 @@ func ScreenRefusal(message string, schema *object.Schema, objects ...*unstructur
 	switch {
 	case len(complaints) == 0:
 		return fact.ScreenRefusal(message, schema)
+	case complaints[0].IsUnnamed():
+		return complaints[0].Call.Message
 	case !complaints[0].Converts.Empty():
 		return "conversion webhook for " + complaints[0].Converts.String() + " failed: " + complaints[0].Call.Message
 	case complaints[0].Call != nil:

@@ -35,6 +35,9 @@ func (c *Case) Finding(kubectl fix.Kubectl) finding.Finding {
 	e.Evidence = []fact.Evidence{{At: c.Now, Watched: c.Hook != nil}}
 	if c.Hook != nil {
 		e.Subject.Object = c.Hook.Holder
+	}
+	// A condition fails only for some of the requests that an outage would block.
+	if c.Hook != nil && !q.cause.is(outage.BadCondition) {
 		q.hazards = c.Hook.Assess(admission.Surroundings{Namespaces: c.Namespaces}).Hazards
 	}
 	if c.failsOpen() {
@@ -95,15 +98,34 @@ func (q *inquiry) Describe(s *episode.Draft) {
 	s.Situation.Webhooks = []string{s.Webhook}
 	s.Situation.Backend = q.address().Namespace
 	s.Situation.Add(q.cause.Traits...)
-	effect := "rejects the requests that it intercepts"
 	if q.converts() {
 		s.Situation.Add("conversion")
-		effect = "fails every read and write that needs a conversion between versions"
-	} else if q.failsOpen() {
-		effect = "fails open, so the requests that it should check go unchecked"
 	}
-	s.Summary = fmt.Sprintf("%s %s: %s", s.Webhook, effect, q.phrase())
+	s.Summary = fmt.Sprintf("%s %s: %s", s.Webhook, q.effect(), q.phrase())
 	q.describeCall()
+	q.explainCause()
+	if shown := q.shown(); shown != nil && shown.Traits[0] != q.cause.Traits[0] {
+		s.Say("The API also shows that " + shown.Phrase + ".")
+	}
+	q.describeHarm()
+	q.offerFix()
+}
+
+func (q *inquiry) effect() string {
+	switch {
+	case q.converts() && q.cause.is(outage.BadAnswer):
+		return "fails reads and writes that need a conversion between versions"
+	case q.converts():
+		return "fails every read and write that needs a conversion between versions"
+	case q.failsOpen():
+		return "fails open, so the requests that it should check go unchecked"
+	case q.cause.is(outage.BadCondition, outage.BadPatch, "too-large"):
+		return "rejects some of the requests that it intercepts"
+	}
+	return "rejects the requests that it intercepts"
+}
+
+func (q *inquiry) explainCause() {
 	switch {
 	case q.cause.is(outage.NoService):
 		q.explainNoService()
@@ -111,24 +133,25 @@ func (q *inquiry) Describe(s *episode.Draft) {
 		q.explainNoPort()
 	case q.cause.is(outage.NoEndpoints):
 		q.explainNoEndpoints()
-	case q.cause.is(outage.Refused, outage.PlainHTTP):
+	case q.cause.is(outage.Refused, outage.PlainHTTP, outage.TunnelCannotDial):
 		q.explainTargetPort()
-	case q.cause.is(outage.TimedOut, outage.Unreachable, outage.AddressRefused):
+	case q.cause.is(outage.Dropped, outage.TLSAlert):
+		q.describePods()
+	case q.cause.is(outage.UnknownHost) && q.Hook != nil:
+		q.show(q.Hook.addressField())
+	case q.cause.is(outage.TimedOut, outage.Unreachable):
 		q.explainNetwork()
 	case q.cause.is(outage.BadTLS, outage.Expired, outage.WrongName):
 		q.explainCertificate()
 	case q.cause.is(outage.WrongPath):
 		q.explainPath()
+	case q.cause.is(outage.BadCondition):
+		q.explainCondition()
 	case q.cause.is(outage.BadAnswer):
-		s.Say("The backend was reached, and its reply is not a valid AdmissionReview. Its own log says why.")
-	default:
-		s.Say("The error is cut short, or is not one that tussle knows, so it does not show which layer fails.")
+		q.Say("The network and TLS work, but the reply is an error or is not valid. The backend's own log says why.")
+	case q.cause.is(outage.OtherFailure):
+		q.Say("The error is cut short, or is not one that tussle knows, so it does not show which layer fails.")
 	}
-	if shown := q.shown(); shown != nil && shown.Traits[0] != q.cause.Traits[0] {
-		s.Say("The API also shows that " + shown.Phrase + ".")
-	}
-	q.describeHarm()
-	q.offerFix()
 }
 
 var bundlePhrases = map[string]string{
@@ -139,9 +162,6 @@ var bundlePhrases = map[string]string{
 }
 
 func (q *inquiry) phrase() string {
-	if q.Complaint.isAboutTheFuture() {
-		return "a certificate is not valid yet"
-	}
 	return cmp.Or(bundlePhrases[q.cause.Traits[len(q.cause.Traits)-1]], q.cause.Phrase)
 }
 
@@ -165,7 +185,7 @@ func (q *inquiry) describeCall() {
 		q.Sayf("The error names %s, so it is out of date or from another cluster.", describeAddress(q.Complaint.Call.Address))
 	case told != nil && q.cause.foreseen && told.Traits[0] != q.cause.Traits[0] && !told.is(outage.OtherFailure):
 		q.Say("The error says that " + told.Phrase + ". The API now shows a different fault, which a call would hit first.")
-	case q.Complaint == nil && !q.cause.foreseen:
+	case !q.cause.foreseen && (q.Complaint == nil || q.cause.call != q.Complaint.Call):
 		q.Sayf("The latest Event has this error, and the API does not show whether calls still fail: %s.",
 			q.cause.call.Message)
 	}
@@ -216,6 +236,8 @@ func (c *Case) Repeats(earlier *Case) bool {
 func (c *Case) sharesFault(h *Hook) bool {
 	cause, shown, own := c.cause(), c.shown(), c.Hook
 	switch {
+	case cause.is(outage.BadCondition):
+		return h == own || c.Complaint.failedCondition(h) != ""
 	case own == nil || h.Address() != own.Address():
 		return false
 	case cause.is(outage.NoService), shown != nil && shown.is(outage.NoService):
@@ -224,7 +246,7 @@ func (c *Case) sharesFault(h *Hook) bool {
 		return (&Case{Hook: h, Backend: c.Backend}).lacksEndpoints() || h.port() == own.port()
 	case h.port() != own.port():
 		return false
-	case cause.is(outage.WrongPath, outage.BadAnswer, outage.OtherFailure):
+	case cause.is(outage.WrongPath, outage.BadAnswer, outage.BadPatch, outage.OtherFailure):
 		return h.path() == own.path()
 	case cause.is(outage.BadTLS, outage.ExpiredCA):
 		sibling := &Case{Hook: h, Backend: c.Backend, Now: c.Now}
@@ -250,7 +272,9 @@ func (q *inquiry) offerFix() {
 	case q.failsOpen():
 	case q.Hook != nil:
 		q.Fix = fix.Relieve(q.sharers(), q.fault())
-		q.narrowing().Offer(q.Draft)
+		if !q.cause.is(outage.BadCondition) {
+			q.narrowing().Offer(q.Draft)
+		}
 	case !q.Complete:
 		unseen := fix.Backend{Address: q.address(), Webhooks: []fix.Webhook{{Name: q.name()}}}
 		q.Fix = fix.Relieve(unseen, q.cause.Fault)

@@ -99,7 +99,9 @@ func (h *Hook) addressField() string {
 
 // Suspects returns the webhooks that a complaint may be about. Istio's revisions, for one, share their names.
 func (c *Complaint) Suspects(all []*Hook) []*Hook {
-	suspects := slices.DeleteFunc(slices.Clone(all), func(h *Hook) bool { return h.Name != c.Webhook })
+	suspects := slices.DeleteFunc(slices.Clone(all), func(h *Hook) bool {
+		return h.Name != c.Webhook && c.failedCondition(h) == ""
+	})
 	narrow := func(fits func(*Hook) bool) {
 		if slices.ContainsFunc(suspects, fits) {
 			suspects = slices.DeleteFunc(suspects, func(h *Hook) bool { return !fits(h) })

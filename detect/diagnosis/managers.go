@@ -115,12 +115,18 @@ func Whose(meta *metav1.ObjectMeta) string {
 // Denial says that a webhook which has denied a request works, and whose it is. The hook may be nil.
 func Denial(c *Complaint, h *Hook) string {
 	sentences := []string{c.Webhook + " works: it was called, and it denied the request for a reason of its own."}
+	remedy := "Change the object, or ask the webhook's owner for an exception."
+	if c.isFaulty {
+		sentences = []string{c.Webhook + " was not called: its sideEffects is Some or Unknown, so the apiserver " +
+			"refuses every dry run that it intercepts. Real requests are not affected."}
+		remedy = "If it changes nothing else during a dry run, set sideEffects to None or NoneOnDryRun."
+	}
 	if h != nil {
 		sentences = append(sentences,
 			fmt.Sprintf("It is in the %s %s, and calls %s.", h.Holder.Kind, h.Holder.Name, describeAddress(h.Address())))
 		sentences = append(sentences, origin(h.Meta, h.managedPath(object.Rules, nil)...)...)
 	}
-	sentences = append(sentences, "Change the object, or ask the webhook's owner for an exception.")
+	sentences = append(sentences, remedy)
 	if c.Quotes != "" {
 		sentences = append(sentences, fmt.Sprintf(
 			`The denial goes on to quote a failed call. If that is an error of its own, run "tussle why %s".`, c.Quotes))
@@ -135,7 +141,12 @@ func PolicyDenial(c *Complaint, meta *metav1.ObjectMeta) string {
 	if meta != nil {
 		sentences = append(sentences, origin(meta, "f:spec", "f:validations")...)
 	}
-	return strings.Join(append(sentences, "Change the object, or ask the policy's owner for an exception."), " ")
+	remedy := "Change the object, or ask the policy's owner for an exception."
+	if c.isFaulty {
+		remedy = "The policy could not be evaluated, so it has not judged the object. Have its owner correct the " +
+			"expression, or restore the parameters that the binding's paramRef names, as the error says."
+	}
+	return strings.Join(append(sentences, remedy), " ")
 }
 
 func origin(meta *metav1.ObjectMeta, rulesPath ...string) (sentences []string) {

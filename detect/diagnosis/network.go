@@ -42,12 +42,6 @@ func PlatformOf(clues ...string) admission.Platform {
 func (q *inquiry) explainNetwork() {
 	message := q.cause.call.Message
 	switch {
-	case strings.Contains(message, "no such host"):
-		q.Say("The control plane cannot resolve the name. It does not use the cluster's DNS.")
-		if q.Hook != nil {
-			q.show(q.Hook.addressField())
-		}
-		return
 	case !q.cause.is(outage.TimedOut):
 	case strings.Contains(message, "dial tcp") || strings.Contains(message, "waiting for connection"):
 		q.Say("No connection was made in time, which points to the network and not to a slow backend.")
@@ -57,6 +51,9 @@ func (q *inquiry) explainNetwork() {
 	}
 	if q.Hook != nil && q.Hook.Spec.TimeoutSeconds != nil && q.cause.is(outage.TimedOut) {
 		q.Sayf("Each call times out after %d s.", *q.Hook.Spec.TimeoutSeconds)
+	}
+	if q.cause.is("on-control-plane") {
+		return
 	}
 	if q.address().Service == "" || q.isExternalName() {
 		q.Say("The control plane dials that host from its own network, which may not reach every host that Pods can.")
@@ -78,7 +75,6 @@ func (q *inquiry) explainNetwork() {
 	q.describePods()
 	q.explainPolicies(port)
 	switch {
-	case q.cause.is(outage.AddressRefused):
 	case q.Platform == admission.GKE && (port == 443 || port == kubeletPort):
 		q.Say("GKE's own firewall rule allows that port, unless it was removed or overridden.")
 	case q.Platform == "":

@@ -24,6 +24,8 @@ var (
 		`containers?|volumes?|PodSecurity|supported values:)(?: "[^"]*",)* $`)
 	plainNamePattern = regexp.MustCompile(`^"[\w.:/@*-]*"$`)
 	linkPattern      = regexp.MustCompile(`\b[a-z][a-z0-9+.-]*://[^\s"]+`)
+	// weakSignaturePattern is a reason of Go's own, which it puts in quotes.
+	weakSignaturePattern = regexp.MustCompile(`\(possibly because of "x509: [a-z ]+: (insecure algorithm \w+-\w+).*`)
 	// transportPattern begins the errors of Go's network code, which quote whatever the other side sent.
 	transportPattern = regexp.MustCompile(`^(?:dial tcp|read tcp|write tcp|x509: |tls: |remote error: |net/http: |` +
 		`http2: |context (?:deadline|canceled)|no endpoints available for service "|service "[^"]*" not found|` +
@@ -38,7 +40,7 @@ var fixedErrors = []string{
 	"the server is currently unable to handle the request", "the server rejected our request",
 	"the server has asked for the client to provide credentials", "the server does not allow this method",
 	"the server has received too many requests", "the server was unable to return a response in the time allotted",
-	"request did not complete within", "Timeout exceeded",
+	"the server responded with the status code 413", "request did not complete within", "Timeout exceeded",
 }
 
 // withoutQuotes hides all in quotes that is not a name.
@@ -68,7 +70,7 @@ func WithoutLinks(text string) string {
 func ScreenCallError(text string, isTransport bool) string {
 	text = words.Shorten(text, 4*words.MaxName)
 	if isTransport || transportPattern.MatchString(text) {
-		return withoutQuotes(text)
+		return withoutQuotes(weakSignaturePattern.ReplaceAllString(text, "($1)"))
 	}
 	for _, fixed := range fixedErrors {
 		if text == fixed {

@@ -30,7 +30,7 @@ type FailedCall struct {
 	Along []string `json:"along,omitempty"`
 	// Open says that the request went through unchecked; otherwise it failed.
 	Open bool `json:"open,omitempty"`
-	// TimedOut says that the whole request ran out of time, after Took.
+	// TimedOut says that the whole request ran out of time. Took is how long the request lasted.
 	TimedOut bool          `json:"timedOut,omitempty"`
 	Took     time.Duration `json:"took,omitempty"`
 	// Object has what the event tells of the configuration: nothing, its kind, or its name too.
@@ -130,7 +130,6 @@ func (r *request) addFailedCalls() {
 		failedOpen = append(failedOpen, "")
 		call := r.addCall(failedOpen[0], "timed out ")
 		call.TimedOut = true
-		call.Took = r.StageTimestamp.Sub(r.RequestReceivedTimestamp.Time)
 		call.Message = words.Intern(ScreenCallError(r.message(), false))
 		if len(keys) > 0 {
 			call.Along = failedOpen[1:len(keys)]
@@ -173,6 +172,7 @@ func (c *FailedCall) noteKind(failedOpenKey string) {
 
 func (r *request) addCall(webhook, topic string) *FailedCall {
 	call := &FailedCall{Webhook: words.Intern(webhook), Verb: words.Intern(r.Verb), Class: r.header().Class()}
+	call.Took = r.StageTimestamp.Sub(r.RequestReceivedTimestamp.Time)
 	call.Origin = Origin{words.Intern(r.origin.Name), r.origin.Bits}
 	for _, key := range r.annotationKeys(mutationPrefix) {
 		switch called := gjson.Parse(r.Annotations[key]); {

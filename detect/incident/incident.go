@@ -30,6 +30,8 @@ type Cause struct {
 	Healer string
 	// BrokenTLS marks an outage with such errors, and ChangesLittle a loop that is mostly no-ops.
 	BrokenTLS, ChangesLittle bool
+	// BrokenTunnel marks an outage in which the control plane has no way into the cluster.
+	BrokenTunnel bool
 }
 
 // Declarer is an episode's Detail that can be related to others.

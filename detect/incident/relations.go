@@ -69,6 +69,7 @@ var relations = []relation{
 	relate(slow(byBackend), Joins, slow(byBackend)),
 	relate(slow(byBackend), Joins, outage(byBackend), sharesWebhook),
 	relate(outage(byDeadlock), Joins, outage(byDeadlock)),
+	relate(outage(byTunnel), Joins, outage(byTunnel)),
 	relate(lockoutRisk(byDeadlock), Joins, lockoutRisk(byDeadlock)),
 	// Where a backend is unknown, webhooks that fail for the same requests, or are one product's, likely share it.
 	relate(outage(byWebhooks), Joins, outage(byFirstWebhook), lacksBackend),
@@ -102,6 +103,13 @@ func byDeadlock(m *member) []string {
 		return nil
 	}
 	return []string{m.Deadlock}
+}
+
+func byTunnel(m *member) []string {
+	if !m.BrokenTunnel {
+		return nil
+	}
+	return []string{"tunnel"}
 }
 
 func byHealer(m *member) []string {

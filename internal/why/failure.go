@@ -32,6 +32,10 @@ func (q *Inquiry) explain(ctx context.Context, complaint *diagnosis.Complaint) (
 		return []Step{q.explainPolicy(ctx, complaint)}
 	}
 	suspects := complaint.Suspects(q.cluster.Hooks)
+	if complaint.IsUnnamed() && len(suspects) == 0 {
+		q.say(diagnosis.Unnamed(complaint, &q.cluster))
+		return nil
+	}
 	if !complaint.Converts.Empty() {
 		suspects = q.readConversion(ctx, complaint)
 	} else if len(suspects) == 0 && q.cluster.Complete && !fix.IsStatic(complaint.Webhook) {
@@ -57,7 +61,7 @@ func (q *Inquiry) explain(ctx context.Context, complaint *diagnosis.Complaint) (
 		}
 		steps = append(steps, step)
 	}
-	if len(q.answer.Findings) > before+1 {
+	if len(q.answer.Findings) > before+1 && !complaint.IsUnnamed() {
 		q.say(fmt.Sprintf("%d webhooks are called %s, and the error does not say which one failed. Before you run a "+
 			`command, see which one the request goes through: "tussle why -f FILE".`, len(suspects), complaint.Webhook))
 	}
@@ -182,6 +186,9 @@ func (q *Inquiry) examine(
 		q.readCauses(ctx, c)
 	}
 	f := c.Finding(q.Kubectl)
+	if at := slices.IndexFunc(q.failing, (*diagnosis.Case).LacksTunnel); at >= 0 && c.LacksTunnel() {
+		f.Incident = q.answer.Findings[at].Incident
+	}
 	q.failing = append(q.failing, c)
 	q.answer.Findings = append(q.answer.Findings, f)
 	return c, f.Summary

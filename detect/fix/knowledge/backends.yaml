@@ -36,24 +36,15 @@ remedies:
       its writes to them.
   - topic: backend
     kinds: [lockout, bypass]
-    when: [kubelet-port]
-    text: >-
-      Serve the webhook on another port, such as 10260, and let the control plane reach that one.
-  - topic: backend
-    kinds: [lockout, bypass]
-    when: [not-yet-valid]
-    text: >-
-      Compare the clock of the control plane with that of whatever issued the certificate, and correct the one that is
-      wrong. Calls will succeed once the certificate becomes valid.
-  - topic: backend
-    kinds: [lockout, bypass]
     when: [no-certificate]
+    unless: [not-yet-valid]
     text: >-
       Install cert-manager and create the Certificate, or correct the annotation cert-manager.io/inject-ca-from, which
       takes NAMESPACE/NAME.
   - topic: backend
     kinds: [lockout, bypass]
     when: [certificate-unready]
+    unless: [not-yet-valid]
     text: >-
       Get the Certificate issued: "kubectl describe certificate" says what it waits for. The cainjector then writes
       caBundle by itself.

@@ -58,6 +58,103 @@ remedies:
       VPC addresses. Cost: with hostNetwork, only one replica can run on each Node.
   - topic: backend
     kinds: [lockout, bypass]
+    when: [no-tunnel]
+    text: >-
+      The backend is not at fault, and "kubectl logs" and "kubectl exec" probably fail too. Find out why the
+      konnectivity-agent Pods in kube-system are not running, or cannot reach the control plane. A webhook that
+      intercepts Pods in kube-system blocks the agent's own Pods, so turn that one off first. If the error is about SSH
+      tunnels, check instead that there are Nodes, and that the control plane may reach their port 22.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [tunnel-cannot-dial]
+    text: >-
+      Either the backend's Pod does not accept connections, or the proxy has no way to its Node. Check first that the
+      Pod runs, and listens on the port in the error. If it does, check the network between the control plane and that
+      Node, and the Node's tunnel: the agent of k3s or RKE2, or else konnectivity-agent.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [http-proxy]
+    text: >-
+      kube-apiserver has HTTPS_PROXY in its environment. Add .svc, or the host in the webhook's URL, to its NO_PROXY on
+      every control plane Node; with kubeadm, that is in /etc/kubernetes/manifests/kube-apiserver.yaml. If the host is
+      outside your network, have the proxy allow it.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [unknown-host]
+    text: >-
+      The apiserver does not use the cluster's DNS. For a backend in the cluster, set clientConfig.service in place of a
+      URL. Otherwise correct the name in the URL or the ExternalName Service, or make it resolve on the control plane.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [on-control-plane]
+    text: >-
+      The backend should run on the control plane itself, beside each apiserver. On a managed cluster it is the
+      provider's: see whether the control plane is being upgraded, and otherwise open a support case. The provider may
+      refuse or revert a change to its webhook. On a control plane of your own, check that process on each host.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [unreachable]
+    text: >-
+      Check that the backend has a ready Pod on a healthy Node: some network plugins give this error for a Service with
+      none. If it has, check the routes, firewalls and network policies between the control plane and that Pod.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [dropped]
+    text: >-
+      Look for restarts, OOM kills and panics in the backend, and for a Node that went away. If there are none, suspect
+      what lies between: a mesh's sidecar that demands mutual TLS on that port, or the control plane's tunnel.
+  - topic: backend
+    kinds: [lockout]
+    when: [canceled]
+    text: >-
+      The callers' own deadlines end before the webhook's timeoutSeconds do. Find out whether the backend is slow or
+      hangs: "tussle why -f FILE --probe" times a request, and waits for the webhook's own error.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [client-certificate]
+    text: >-
+      Leave caBundle alone: it is the backend that refuses the apiserver. Stop it, or a mesh's sidecar in front of it,
+      from demanding client certificates on that port. Or give the apiserver one that it accepts, in the kubeConfigFile
+      of its admission configuration, which managed clusters do not offer.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [tls-alert]
+    text: >-
+      Leave caBundle alone: the backend sent this alert, and its log says why. "internal error" usually means that it
+      has no serving certificate to offer, so check its Secret and restart it. For other alerts, check which TLS
+      versions and ciphers it allows, and whether it demands a client certificate.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [kubelet-port]
+    text: >-
+      The backend shares its Node's address, as on Fargate or with hostNetwork, and port 10250 there is the kubelet's.
+      Leave the certificate alone. Serve the webhook on another port, such as 10260, and let the control plane reach
+      that one. In cert-manager's chart, that is webhook.securePort.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [not-yet-valid]
+    text: >-
+      Compare the clock of the control plane with that of whatever issued the certificate, and correct the one that is
+      wrong. Calls will succeed once the certificate becomes valid.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [no-san]
+    text: >-
+      The apiserver ignores a certificate's Common Name. Reissue the serving certificate with SERVICE.NAMESPACE.svc, or
+      the host in the URL, as a subjectAltName.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [weak-signature]
+    text: >-
+      Reissue the serving certificate, and any intermediate one, with a SHA-256 signature, and restart the backend.
+  - topic: backend
+    kinds: [lockout, bypass]
+    when: [too-large]
+    text: >-
+      Raise the limit on the size of a request in the backend, or in a proxy in front of it. The review of an update
+      holds the object twice.
+  - topic: backend
+    kinds: [lockout, bypass]
     when: [expired-ca]
     text: >-
       Issue a new CA and a serving certificate signed by it, put the CA into caBundle, and restart the backend. Where
@@ -94,6 +191,13 @@ remedies:
       that, check that it is running and that its annotation names the right certificate. Make sure that whatever
       deploys the manifest does not set caBundle.
   - topic: backend
+    kinds: [lockout, bypass]
+    when: [unreadable-ca]
+    text: >-
+      Set caBundle to the CA's certificate in PEM form, encoded in base64 once. If it holds a placeholder, check the
+      injector that should replace it. The backend was not called, so restarting it helps only if it writes caBundle
+      itself.
+  - topic: backend
     kinds: [lockout]
     when: [plain-http]
     text: >-
@@ -122,8 +226,8 @@ remedies:
     kinds: [lockout, bypass]
     when: [bad-answer]
     text: >-
-      The backend is reached but gives no valid answer. Read its logs, and check that it serves the path in clientConfig
-      and a version in admissionReviewVersions.
+      The backend, or a proxy in front of it, gives no valid answer. Read its logs, and check that it serves the path in
+      clientConfig and a version in admissionReviewVersions.
   - topic: backend
     kinds: [lockout]
     when: [bad-condition]

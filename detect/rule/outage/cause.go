@@ -177,7 +177,10 @@ func (o *outage) addBundleFault(found bundleFault) {
 // borrowCause gives a bypass the error of a webhook that fails closed on the same backend at the same time.
 func (o *outage) borrowCause(c *engine.Cluster, e *episode.Episode) {
 	// The other faults may be those of one webhook's path, port or caBundle.
-	ofBackend := []string{NoService, NoEndpoints, Refused, Unreachable, TimedOut, Expired}
+	ofBackend := []string{
+		NoService, NoEndpoints, Refused, Unreachable, Dropped, UnknownHost, NoTunnel, TunnelCannotDial, HTTPProxy,
+		TimedOut, Expired, TLSAlert,
+	}
 	for _, other := range outages(c) {
 		theirs := outageOf(other)
 		if other.Subject.Kind == finding.Lockout && theirs.Message != "" && !other.Last.Before(e.First.Add(-window)) &&
@@ -220,8 +223,12 @@ func (r *rule) findTrigger(e *episode.Episode, h *history.History) {
 	if o.Fault != "" {
 		return
 	}
+	// These errors come from the other side, or from the way there, whatever caBundle holds.
+	clearsCA := slices.Contains([]string{TLSAlert, NoTunnel, TunnelCannotDial, HTTPProxy}, o.Failures.Top())
 	for _, write := range before {
-		at := slices.IndexFunc(write.Own, func(change object.Delta) bool { return change.Field.Webhook == e.Subject.Name })
+		at := slices.IndexFunc(write.Own, func(change object.Delta) bool {
+			return change.Field.Webhook == e.Subject.Name && (change.Field.Name != object.CABundle || !clearsCA)
+		})
 		switch {
 		case e.First.Sub(write.At) > triggerWithin || r.passedAfter(e, write.At):
 		case at >= 0:

@@ -13,8 +13,8 @@ import (
 
 // lacksPods reports whether new Pods might end a lockout.
 func (o *outage) lacksPods() bool {
-	top := o.Failures.Top()
-	return o.Backend.Address.Service != "" && (top == NoEndpoints || top == Refused || top == Unreachable)
+	mayBeDown := []string{NoEndpoints, Refused, Unreachable, Dropped, TunnelCannotDial}
+	return o.Backend.Address.Service != "" && slices.Contains(mayBeDown, o.Failures.Top())
 }
 
 // blocksPodsOf goes by the requests that failed and, where only the API shows the lockout, by the webhook's rules.

@@ -11,7 +11,9 @@ import (
 	"github.com/tussle/tussle/internal/words"
 )
 
-func (o *outage) hangs() bool { return o.Failures.Of(TimedOut)+o.Failures.Of(Hangs) > 0 }
+func (o *outage) hangs() bool {
+	return o.Failures.Of(TimedOut)+o.Failures.Of(Hangs)+o.Failures.Of(Canceled) > 0
+}
 
 func (o *outage) Describe(s *episode.Draft) {
 	s.Webhook = s.Episode.Subject.Name
@@ -106,18 +108,21 @@ func (o *outage) reasonOf(trait string) string {
 	case slices.Contains(o.Traits, ExpiredCA) && trait == OtherFailure:
 		return "the CA in its caBundle has expired"
 	}
-	return phraseOf(trait)
+	return cmp.Or(specialCaseOf(trait, o.Message).phrase, phraseOf(trait))
 }
 
 // describeFailures says what failed, and returns the reasons for the summary.
 func (o *outage) describeFailures(s *episode.Draft) string {
 	s.Situation.Add(o.Failures.Top())
+	if special := specialCaseOf(o.Failures.Top(), o.Message); special.trait != "" {
+		s.Situation.Add(special.trait)
+	}
 	s.Say("Blocked: " + o.Victims.List(4) + ".")
 	s.Say("Sent by: " + o.Users.List(3) + ".")
 	s.Say("Latest error: " + o.Message)
 	var reasons []string
 	for _, trait := range o.Failures.Names() {
-		reasons = words.AppendNew(reasons, phraseOf(trait))
+		reasons = words.AppendNew(reasons, cmp.Or(specialCaseOf(trait, o.Message).phrase, phraseOf(trait)))
 	}
 	return words.List(reasons, 2)
 }

@@ -52,6 +52,12 @@ func TestEachCauseHasItsOwnAdvice(t *testing.T) {
 		{"tls empty-ca", "", verify + "certificate signed by unknown authority"},
 		{"expired expired-serving", valid, verify + "certificate has expired or is not yet valid"},
 		{"expired expired-ca", expired, verify + "certificate has expired or is not yet valid"},
+		{"expired not-yet-valid", valid, verify + "certificate has expired or is not yet valid: " +
+			"current time 2026-03-02T09:00:00Z is before 2026-03-02T10:00:00Z"},
+		{"tls-alert", "", post + "remote error: tls: internal error"},
+		{"tls-alert client-certificate", "", post + "remote error: tls: certificate required"},
+		{"wrong-name no-san", valid, verify + "certificate relies on legacy Common Name field, use SANs instead"},
+		{"unreachable", valid, post + "dial tcp 10.0.0.1:443: connect: operation not permitted"},
 		{"wrong-name", valid, verify + "certificate is valid for other.system.svc, not hook.system.svc"},
 	} {
 		manifest := fmt.Sprintf(

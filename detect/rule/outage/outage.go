@@ -147,7 +147,7 @@ func (r *rule) OnFact(c *engine.Cluster, f *fact.Fact) bool {
 		return true
 	case f.Pass != nil:
 		return r.onPass(c, f)
-	case f.Call == nil || r.Seen.Contains(f.Key):
+	case f.Call == nil || wasAbandoned(f.Call) || r.Seen.Contains(f.Key):
 		return false
 	}
 	r.Seen.Add(f.Key, struct{}{})
@@ -328,5 +328,6 @@ func (o *outage) Cause(e *episode.Episode) incident.Cause {
 	return incident.Cause{
 		Object: o.Object, Backend: o.Backend.Address, Webhooks: append([]string{e.Subject.Name}, o.Along...),
 		BrokenTLS: o.Failures.Of(BadTLS) > 0, Deadlock: fix.FirstOf(e.Subject.Name, o.Deadlock),
+		BrokenTunnel: o.Failures.Top() == NoTunnel,
 	}
 }
