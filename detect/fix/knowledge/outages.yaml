@@ -60,7 +60,7 @@ remedies:
     kinds: [lockout, bypass]
     when: [no-tunnel]
     text: >-
-      The backend is not at fault, and "kubectl logs" and "kubectl exec" probably fail too. Find out why the
+      The calls never reach a Pod, and "kubectl logs" and "kubectl exec" probably fail too. Find out why the
       konnectivity-agent Pods in kube-system are not running, or cannot reach the control plane. A webhook that
       intercepts Pods in kube-system blocks the agent's own Pods, so turn that one off first. If the error is about SSH
       tunnels, check instead that there are Nodes, and that the control plane may reach their port 22.

@@ -171,11 +171,12 @@ func Diagnose(call *fact.FailedCall, webhook *object.Part, at time.Time) Diagnos
 		d.Traits = append(d.Traits, special.trait)
 		d.Phrase = cmp.Or(special.phrase, d.Phrase)
 	}
-	if failure.hangs() {
+	switch {
+	case failure.hangs():
 		d.Fault = fix.Hang
-	} else if failure.trait == NoService {
+	case failure.trait == NoService:
 		d.Fault = fix.LeftOver
-	} else if failure.trait == BadPatch {
+	case failure.trait == BadPatch:
 		d.Fault = fix.BadPatch
 	}
 	if webhook == nil {
