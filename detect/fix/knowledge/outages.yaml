@@ -88,9 +88,9 @@ remedies:
     kinds: [lockout, bypass]
     when: [on-control-plane]
     text: >-
-      The backend should run on the control plane itself, beside each apiserver. On a managed cluster it is the
-      provider's: see whether the control plane is being upgraded, and otherwise open a support case. The provider may
-      refuse or revert a change to its webhook. On a control plane of your own, check that process on each host.
+      The webhook's URL leads to the apiserver's own host. If the webhook is yours, check that its backend runs beside
+      each apiserver, or correct the URL. If it is a managed cluster's own, see whether the control plane is being
+      upgraded, and otherwise open a support case. The provider may refuse or revert a change to its webhook.
   - topic: backend
     kinds: [lockout, bypass]
     when: [unreachable]
