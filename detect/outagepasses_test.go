@@ -234,6 +234,66 @@ func TestOnlyRequestsThatMetTheWebhookShowThatItWorks(t *testing.T) {
 	})
 }
 
+func TestErrorsThatNameNoWebhook(t *testing.T) {
+	const expression = `object.metadata.labels.team == "a"`
+	conditional := func(c *admissionv1.MutatingWebhookConfiguration) {
+		c.Webhooks = append(c.Webhooks, c.Webhooks[0])
+		c.Webhooks[1].Name = "second.example.com"
+		c.Webhooks[1].MatchConditions = []admissionv1.MatchCondition{{Name: "team", Expression: expression}}
+	}
+	failing := func(w *world, code int32, message string, calls ...string) func() *world {
+		w.rounds(10, 20*time.Second, func(int) {
+			event := w.reject("widgets", "shop", "")
+			*event.ResponseStatus = metav1.Status{Code: code, Message: message}
+			event.Annotations = map[string]string{}
+			for i, webhook := range calls {
+				key := fmt.Sprint("mutation.webhook.admission.k8s.io/round_0_index_", 9+i)
+				event.Annotations[key] = `{"configuration":"widgets","webhook":"` + webhook + `","mutated":false}`
+			}
+		})
+		return func() *world { return w }
+	}
+	const (
+		badCondition = `widgets "a" is forbidden: expression '` + expression + `' resulted in error: `
+		badPatch     = `Internal error occurred: add operation does not apply: doc is missing path: "/a/b": missing value`
+		onlySecond   = `widgets -p '{"webhooks":[{"name":"second.example.com",`
+	)
+	lockout := []string{"critical lockout"}
+	runScenarios(t, []scenario{
+		{"a condition of a known webhook", failing(newWorld(conditional), 403, badCondition+"no such key: labels"),
+			lockout, []string{"no such key: labels", onlySecond + `"failurePolicy":"Ignore"}]}'`}},
+		{"a condition of an unknown one", failing(newWorld(), 403, badCondition+"cannot convert hunter2"),
+			lockout, []string{"(unnamed webhook) rejected 10", "resulted in error: (hidden)", "Command: Cost:"}},
+		{name: "a policy's expression", play: failing(newWorld(conditional), 403, `widgets "a" is forbidden: `+
+			`ValidatingAdmissionPolicy 'p' with binding 'b' denied request: expression 'x' resulted in error: no such key: x`)},
+		{"a patch that does not fit", failing(newWorld(conditional), 500, badPatch, hookName, "second.example.com"),
+			lockout, []string{"its patch cannot be applied", onlySecond + `"matchConditions":[{"name":"tussle-off"`}},
+	})
+}
+
+func TestAdviceFollowsTheCause(t *testing.T) {
+	uninstalled := func() *world {
+		w := newWorld()
+		w.log(deployer, "delete", auditv1.ObjectReference{Resource: "services", Namespace: "widget-system", Name: "hook"}, 200)
+		return w.failing(`service "hook" not found`).failing(`service "hook" not found`)
+	}
+	lockout := []string{"critical lockout"}
+	runScenarios(t, []scenario{
+		{"the Service is back, with another certificate", func() *world { return uninstalled().failing(badCA) },
+			lockout, []string{"Put the CA that signed", `"failurePolicy":"Ignore"`}},
+		{"one other error", func() *world {
+			w := uninstalled()
+			w.reject("pods", "shop", "EOF")
+			return w
+		}, lockout, []string{"The Service is gone", "kubectl delete"}},
+		{"a longer timeout sets nothing off", func() *world {
+			w := newWorld()
+			w.patch(deployer, timeout(30))
+			return w.failing("context deadline exceeded")
+		}, lockout, []string{"Fields:[]", "Trigger: "}},
+	})
+}
+
 func TestHangs(t *testing.T) {
 	timeouts := func(named func(int) bool, edits ...edit) *world {
 		w := newWorld(edits...)

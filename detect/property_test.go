@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
@@ -169,6 +170,8 @@ func FuzzDigest(f *testing.F) {
 			w.patch(operator).ResponseObject = &runtime.Unknown{Raw: b}
 			w.declare("").ResponseObject = &runtime.Unknown{Raw: a}
 			w.conflict(deployer, message)
+			w.refuse(deployer, 403, message)
+			w.reject("pods", "", "").ResponseStatus = &metav1.Status{Code: 403, Message: message}
 			w.reject("pods", "", "").ResponseStatus.Message = message
 		})
 		d := w.scanWith(trusting())

@@ -83,15 +83,24 @@ type Request struct {
 // Covers reports whether one of the webhook's rules matches the request.
 func (w *Webhook) Covers(r Request) bool { return slices.ContainsFunc(w.Rules, r.matches) }
 
+// MayReject reports whether the webhook fails closed, and its rules and namespaceSelector may select a class.
+func (w *Webhook) MayReject(class fact.Class, known Namespaces) bool {
+	selected, certain := w.Selects(class.Namespace, known)
+	return !w.FailsOpen() && !w.IsOff() && (selected || !certain) && w.Covers(requestOf(class))
+}
+
+func requestOf(class fact.Class) Request {
+	operations := []admissionv1.OperationType{admissionv1.OperationType(class.Operation)}
+	return Request{Group: class.Group, Resource: class.Resource, Namespace: class.Namespace, Operations: operations}
+}
+
 // SurelyIntercepts reports whether every request of a class is sent to the webhook, whatever object it is about.
 func (w *Webhook) SurelyIntercepts(class fact.Class, known Namespaces) bool {
-	operations := []admissionv1.OperationType{admissionv1.OperationType(class.Operation)}
 	selected, certain := w.Selects(class.Namespace, known)
 	// For a Namespace itself, the namespaceSelector reads the object.
 	depends := w.Get(object.ObjectSelector).IsSet() || w.Get(object.MatchConditions).IsSet() ||
 		class.Resource == "namespaces" && w.Get(object.NamespaceSelector).IsSet()
-	request := Request{Group: class.Group, Resource: class.Resource, Namespace: class.Namespace, Operations: operations}
-	return selected && certain && !depends && w.Covers(request)
+	return selected && certain && !depends && w.Covers(requestOf(class))
 }
 
 // matches follows the apiserver's matcher, against which it is tested.

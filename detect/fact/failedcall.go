@@ -24,8 +24,10 @@ const (
 
 // FailedCall is a request for which the apiserver could not get a webhook's answer.
 type FailedCall struct {
-	// Webhook is empty for a request that timed out and does not say behind what.
+	// Webhook is empty for a request that timed out and does not say behind what, and where Condition is set.
 	Webhook string `json:"webhook,omitempty"`
+	// Condition is a matchCondition's expression that could not be evaluated.
+	Condition string `json:"-"`
 	// Along has the other webhooks that failed open for the same request.
 	Along []string `json:"along,omitempty"`
 	// Open says that the request went through unchecked; otherwise it failed.
@@ -118,11 +120,15 @@ func (r *request) addFailedCalls() {
 			call.Along = slices.Delete(slices.Clone(failedOpen), i, i+1)
 			call.noteKind(keys[i])
 		}
+	case r.code() == http.StatusForbidden:
+		r.addBadCondition()
 	case r.code() < http.StatusInternalServerError || strings.Contains(r.message(), "denied the request"):
 		// A denial may quote any text, but then a webhook did answer.
 	case failedCallPattern.MatchString(r.message()):
 		match := failedCallPattern.FindStringSubmatch(r.message())
 		r.addCall(match[1], "rejected ").readError(match[2], r.showsAll())
+	case badPatchPattern.MatchString(r.message()):
+		r.addBadPatch()
 	case strings.Contains(r.message(), "etcdserver: "):
 		r.add("etcd").EtcdFailed = true
 	case r.code() == http.StatusGatewayTimeout && r.header().Class().ReachesWebhooks():

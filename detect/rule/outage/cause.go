@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/tussle/tussle/detect/engine"
 	"github.com/tussle/tussle/detect/episode"
 	"github.com/tussle/tussle/detect/fact"
@@ -52,15 +54,6 @@ type setValue struct {
 	Writer string `json:"writer"`
 }
 
-// OnWrite notes changes that could break calls, so that a later pass can clear their writer.
-func (r *rule) OnWrite(c *engine.Cluster, step *history.Step) {
-	matters := func(d object.Delta) bool { return d.Field.IsAddress() || d.Field.Name == object.FailurePolicy }
-	if step.History.Schema.HasWebhooks && slices.ContainsFunc(step.Own, matters) {
-		r.Reconfigured = fact.Later(r.Reconfigured, step.At.Add(takesEffect))
-		c.Unsaved[r] = true
-	}
-}
-
 // findWebhook returns a webhook as it was last seen, if exactly one configuration fits what is known of it.
 func findWebhook(c *engine.Cluster, known finding.Object, name string) (holder *history.History, webhook *object.Part) {
 	if known.Name != "" {
@@ -80,6 +73,63 @@ func findWebhook(c *engine.Cluster, known finding.Object, name string) (holder *
 		webhook = holder.LastKnown().Webhook(name)
 	}
 	return holder, webhook
+}
+
+// unnamedWebhook stands for one whose matchCondition fails, where no body shows which has that condition.
+const unnamedWebhook = "(unnamed webhook)"
+
+// withConditionsWebhook names the first webhook that fails closed on a call's condition.
+func withConditionsWebhook(c *engine.Cluster, f *fact.Fact) *fact.Fact {
+	c.CatchUp()
+	named, call := *f, *f.Call
+	named.Call = &call
+	call.Webhook = unnamedWebhook
+	isIt := func(expression gjson.Result) bool {
+		return words.Shorten(expression.Str, fact.MaxCondition) == call.Condition
+	}
+	histories := c.Histories.WithWebhooks()
+	slices.SortFunc(histories, func(a, b *history.History) int { return finding.CompareObjects(a.Object, b.Object) })
+	for _, h := range histories {
+		for _, part := range h.LastKnown().AllWebhooks() {
+			expressions := part.Get(object.MatchConditions).Parsed().Get("#.expression").Array()
+			if !h.Deleted() && slices.ContainsFunc(expressions, isIt) && c.Parsed(part).MayReject(call.Class, c.Namespaces) {
+				call.Webhook = part.Name
+				call.Object = h.Object
+				return &named
+			}
+		}
+	}
+	return &named
+}
+
+// errorRun follows the errors of an outage whose cause changes, as when a backend comes back with another certificate.
+type errorRun struct {
+	// Trait is that of the latest errors, of which there were Count in a row. Lasting is the last to have had enough.
+	Trait   string `json:"trait"`
+	Count   int    `json:"count"`
+	Lasting string `json:"lasting,omitempty"`
+}
+
+// trait is the failure that advice and commands are for.
+func (o *outage) trait() string { return cmp.Or(o.Errors.Lasting, o.Failures.Top()) }
+
+func (o *outage) followCause(c *engine.Cluster, e *episode.Episode, trait string, enough int) {
+	run := &o.Errors
+	if trait != run.Trait {
+		*run = errorRun{Trait: trait, Lasting: run.Lasting}
+	}
+	run.Count++
+	if run.Count < enough || run.Lasting == trait {
+		return
+	}
+	// A Service that is back must not have its webhooks deleted as left over.
+	if run.Lasting == NoService {
+		o.Traits = slices.DeleteFunc(o.Traits, func(known string) bool { return known == NoService })
+	}
+	run.Lasting = trait
+	if _, webhook := findWebhook(c, o.Object, e.Subject.Name); webhook != nil && e.HasFired() {
+		o.readCABundle(webhook, e.Last)
+	}
 }
 
 // investigate looks for the failing webhook's configuration and backend, and in their past for a cause.
@@ -154,7 +204,7 @@ func addWebhooks(c *engine.Cluster, b *fix.Backend, ref finding.Object, state *o
 // readCABundle adds what a webhook's caBundle shows of the cause.
 func (o *outage) readCABundle(webhook *object.Part, at time.Time) {
 	caBundle := webhook.Get(object.CABundle)
-	o.addBundleFault(judgeCABundle(caBundle, o.Failures.Top(), o.Message, at))
+	o.addBundleFault(judgeCABundle(caBundle, o.trait(), o.Message, at))
 	hasNoError := o.Message == "" && cmp.Or(o.Failures.Top(), OtherFailure) == OtherFailure
 	switch {
 	case !hasNoError || o.Traits != nil || !isEmptyCA(caBundle):
@@ -192,158 +242,4 @@ func (o *outage) borrowCause(c *engine.Cluster, e *episode.Episode) {
 			return
 		}
 	}
-}
-
-// findTrigger makes a party of whoever made the latest change that would account for the errors. Failing
-// that it names a recent write that may bear on the webhook, without blaming its writer.
-func (r *rule) findTrigger(e *episode.Episode, h *history.History) {
-	o := outageOf(e)
-	before := slices.DeleteFunc(slices.Clone(h.Log), func(write *history.Entry) bool { return write.At.After(e.First) })
-	slices.Reverse(before)
-	var superseded []object.FieldID
-	for i, write := range before {
-		for _, change := range write.Own {
-			if change.Field.Webhook != e.Subject.Name || slices.Contains(superseded, change.Field) {
-				continue
-			}
-			superseded = append(superseded, change.Field)
-			replicas := o.readReplicaCAs(change, before[i:])
-			if replicas || o.isExplainedBy(e, change) && r.mayBlame(e, write, change) {
-				nameTrigger(e, write, &change)
-				e.AddParty(write.Who).Writes++
-				e.Basis = finding.Bodies
-				return
-			}
-		}
-		if write.Outcome == history.Accepted || write.Write.Creates() {
-			break
-		}
-	}
-	// Where the Service itself is seen to be down, a write that is merely recent would mislead.
-	if o.Fault != "" {
-		return
-	}
-	// These errors come from the other side, or from the way there, whatever caBundle holds.
-	clearsCA := slices.Contains([]string{TLSAlert, NoTunnel, TunnelCannotDial, HTTPProxy}, o.Failures.Top())
-	for _, write := range before {
-		at := slices.IndexFunc(write.Own, func(change object.Delta) bool {
-			return change.Field.Webhook == e.Subject.Name && (change.Field.Name != object.CABundle || !clearsCA)
-		})
-		switch {
-		case e.First.Sub(write.At) > triggerWithin || r.passedAfter(e, write.At):
-		case at >= 0:
-			nameTrigger(e, write, &write.Own[at])
-		case write.Write.Creates() || write.Outcome == history.Accepted:
-			nameTrigger(e, write, nil)
-		default:
-			continue
-		}
-		return
-	}
-}
-
-// isExplainedBy reports whether a change could cause the errors seen. A bypass shows none,
-// so there a new CA may as well be a routine rotation.
-func (o *outage) isExplainedBy(e *episode.Episode, change object.Delta) bool {
-	switch change.Field.Name {
-	case object.CABundle:
-		return o.Failures.Of(BadTLS) > 0 || len(o.Failures) == 0 && removesCA(change)
-	case object.FailurePolicy:
-		return e.Subject.Kind == finding.Lockout && change.To.String() == "Fail"
-	}
-	return change.Field.IsAddress()
-}
-
-// mayBlame reports whether no call is known to have passed since a change. Where the log shows no passes,
-// the change must be recent, or one that is sure to break the next call.
-func (r *rule) mayBlame(e *episode.Episode, write *history.Entry, change object.Delta) bool {
-	isRecent := e.First.Sub(write.At) <= triggerWithin
-	return !r.passedAfter(e, write.At) && (isRecent || removesCA(change) || r.SeesPasses && change.Field.IsAddress())
-}
-
-// passedAfter reports whether a request like those that fail passed between a change and the outage.
-func (r *rule) passedAfter(e *episode.Episode, changed time.Time) bool {
-	return slices.ContainsFunc(outageOf(e).Traffic.Classes, func(failed ClassRun) bool {
-		passed, _ := r.Passed.Peek(failed.Class)
-		return passed.After(changed.Add(takesEffect)) && passed.Before(e.First)
-	})
-}
-
-func removesCA(d object.Delta) bool {
-	isCA := d.Field.Name == object.CABundle || d.Field.Name == object.ConversionCABundle
-	return isCA && isEmptyCA(d.To) && len(d.From.JSON()) > len(d.To.JSON())
-}
-
-// readReplicaCAs reports whether the latest CAs came from several replicas of one writer. Calls
-// that reach the last of them pass, so a pass clears nobody.
-func (o *outage) readReplicaCAs(latest object.Delta, newestFirst []*history.Entry) bool {
-	if latest.Field.Name != object.CABundle || o.Failures.Of(BadTLS) == 0 {
-		return false
-	}
-	last := newestFirst[0]
-	var replicas []*fact.Actor
-	for _, write := range newestFirst {
-		if !slices.ContainsFunc(write.Own, func(d object.Delta) bool { return d.Field == latest.Field }) {
-			continue
-		}
-		// One after another, a single replica's restarts look the same, but then no call passes by chance.
-		if !write.Who.SameWriter(last.Who) || !o.Intermittent && last.At.Sub(write.At) > triggerWithin {
-			break
-		}
-		if !slices.ContainsFunc(replicas, write.Who.SameReplica) {
-			replicas = append(replicas, write.Who)
-		}
-	}
-	if len(replicas) < 2 {
-		return false
-	}
-	var names []string
-	for _, replica := range replicas {
-		names = append(names, cmp.Or(replica.Pod, replica.Address))
-		o.Sources = words.AppendNew(o.Sources, replica.Pod, replica.Address)
-	}
-	o.Traits = append(o.Traits, "replicas")
-	o.Clues = append(o.Clues, fmt.Sprintf(
-		"%d replicas of %s each wrote their own CA, so a call fails unless it reaches the one that wrote last. "+
-			"They are %s.", len(replicas), last.Who.Label(), words.List(names, 4)))
-	return true
-}
-
-func nameTrigger(e *episode.Episode, write *history.Entry, change *object.Delta) {
-	o, who := outageOf(e), write.Who.Label()
-	deed := "wrote the configuration; the log does not show what changed"
-	switch {
-	case change != nil && change.Field.Name == finding.Existence:
-		deed = describeChange(*change)
-	case change != nil:
-		deed = describeChange(*change)
-		o.Changed = &changedField{ID: change.Field, Values: [2]setValue{
-			{Text: change.From.String(), Writer: "an earlier write"}, {Text: change.To.String(), Writer: who},
-		}}
-	case write.Write.Creates():
-		deed = "created the configuration"
-	}
-	o.TriggerID = write.AuditID
-	o.Trigger = describeEvent(e, write.Evidence, write.Who, deed)
-}
-
-func describeChange(change object.Delta) string {
-	switch {
-	case change.To == object.Present:
-		return "added the webhook"
-	case change.Field.Name == object.FailurePolicy:
-		return "set failurePolicy to " + change.To.String()
-	case !change.To.IsSet():
-		return "emptied " + change.Field.Phrase(false)
-	}
-	return "changed " + change.Field.Phrase(false)
-}
-
-func describeEvent(e *episode.Episode, event fact.Evidence, who *fact.Actor, deed string) string {
-	if event.Watched {
-		return fmt.Sprintf("%s before the outage was seen, %s %s.",
-			words.Period(max(0, e.First.Sub(event.At))), who.Label(), deed)
-	}
-	return fmt.Sprintf("%s before the first failure, %s (%s) %s (audit ID %s).",
-		words.Period(max(0, e.First.Sub(event.At))), who.Label(), who.User, deed, event.AuditID)
 }

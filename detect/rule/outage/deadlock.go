@@ -14,7 +14,7 @@ import (
 // lacksPods reports whether new Pods might end a lockout.
 func (o *outage) lacksPods() bool {
 	mayBeDown := []string{NoEndpoints, Refused, Unreachable, Dropped, TunnelCannotDial}
-	return o.Backend.Address.Service != "" && slices.Contains(mayBeDown, o.Failures.Top())
+	return o.Backend.Address.Service != "" && slices.Contains(mayBeDown, o.trait())
 }
 
 // blocksPodsOf goes by the requests that failed and, where only the API shows the lockout, by the webhook's rules.

@@ -113,8 +113,8 @@ func (o *outage) reasonOf(trait string) string {
 
 // describeFailures says what failed, and returns the reasons for the summary.
 func (o *outage) describeFailures(s *episode.Draft) string {
-	s.Situation.Add(o.Failures.Top())
-	if special := specialCaseOf(o.Failures.Top(), o.Message); special.trait != "" {
+	s.Situation.Add(o.trait())
+	if special := specialCaseOf(o.trait(), o.Message); special.trait != "" {
 		s.Situation.Add(special.trait)
 	}
 	s.Say("Blocked: " + o.Victims.List(4) + ".")
@@ -141,7 +141,14 @@ func (o *outage) describeLockout(s *episode.Draft, how string) {
 	}
 	s.Summary = fmt.Sprintf("%s %s%s %s%s in %s: %s", s.Webhook, how, verb,
 		words.Count(o.Requests, "request"), among, words.Period(s.Lasted()), reasons)
-	o.describeHarm(s)
+	if s.Webhook == unnamedWebhook {
+		s.Say("The error does not name the webhook, and the log shows no configuration with that expression. " +
+			"Pass the configurations with --objects, or give the error to tussle why.")
+	}
+	// Exemptions are for the time in which a backend is down.
+	if o.trait() != BadCondition {
+		o.describeHarm(s)
+	}
 	switch {
 	case o.hangs():
 		o.offerFix(s, fix.Hang)
@@ -182,6 +189,10 @@ func (o *outage) offerFix(s *episode.Draft, fault fix.Fault) {
 	if len(backend.Webhooks) == 0 {
 		// The first format stored no more than this.
 		backend.Webhooks = []fix.Webhook{{Name: s.Webhook, Object: o.Object}}
+	}
+	// These are one webhook's faults, so the others on its backend are left to do their work.
+	if trait := o.trait(); (trait == BadCondition || trait == BadPatch) && o.Object.Name != "" {
+		backend = fix.Backend{Webhooks: []fix.Webhook{{Name: s.Webhook, Object: o.Object}}, Complete: true, Shared: true}
 	}
 	if !slices.Contains(s.Situation.Traits, "static") {
 		backend.Healer = fix.HealerOf(s.Origin())

@@ -240,7 +240,7 @@ func Around(c *engine.Cluster, step *history.Step) (rejecting []string, leftOver
 		}
 		// Without a body, the log cannot say which configuration has the webhook.
 		mayBeOwn := o.Object == step.History.Object || step.Before == nil || step.Before.Webhook(e.Subject.Name) != nil
-		leftOver = leftOver || mayBeOwn && (o.Failures.Top() == NoService || slices.Contains(o.Traits, NoService))
+		leftOver = leftOver || mayBeOwn && (o.trait() == NoService || slices.Contains(o.Traits, NoService))
 	}
 	return rejecting, leftOver
 }

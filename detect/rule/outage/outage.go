@@ -79,6 +79,7 @@ type outage struct {
 	// Failures counts the traits of callFailures, and Message is the latest error.
 	Failures words.Tally `json:"failures,omitempty"`
 	Message  string      `json:"message,omitempty"`
+	Errors   errorRun    `json:"errors,omitzero"`
 	Victims  words.Tally `json:"victims"`
 	Users    words.Tally `json:"users"`
 	// Along has the webhooks that failed open for the same requests.
@@ -151,6 +152,9 @@ func (r *rule) OnFact(c *engine.Cluster, f *fact.Fact) bool {
 		return false
 	}
 	r.Seen.Add(f.Key, struct{}{})
+	if f.Call.Condition != "" {
+		f = withConditionsWebhook(c, f)
+	}
 	if f.Call.Webhook == "" {
 		r.onTimeout(c, f)
 		return true
@@ -194,6 +198,9 @@ func (r *rule) onFailure(c *engine.Cluster, f *fact.Fact) {
 	}
 	o := outageOf(e)
 	o.add(f)
+	if !f.Call.Open {
+		o.followCause(c, e, failureOf(f.Call).trait, settings.Requests)
+	}
 	r.backendNamespaces.Add(o.Backend.Address.Namespace, struct{}{})
 	isNewClass := o.Traffic.Of(f.Call.Class) == nil
 	failure := Failure{At: f.At, Class: f.Call.Class, Origin: f.Call.Origin, OfProgram: isProgramsRequest(f)}
