@@ -226,6 +226,15 @@ func TestOnlyRequestsThatMetTheWebhookShowThatItWorks(t *testing.T) {
 			refused(403, `pods "web" is forbidden: exceeded quota: pods, requested: pods=1`))},
 		{"PodSecurity, which may come before it", between(inShop,
 			refused(403, `pods "web" is forbidden: violates PodSecurity "restricted:latest"`)), lockout, nil},
+		{"a controller that backs off, among objects that have not opted in", func() *world {
+			w := newWorld(func(c *admissionv1.MutatingWebhookConfiguration) {
+				c.Webhooks[0].ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"check": "true"}}
+			})
+			return w.rounds(17, 0, func(round int) {
+				w.reject("pods", "shop", noEndpoints)
+				w.pass("pods", "shop").wait(5 * time.Millisecond << round)
+			})
+		}, []string{"warning lockout"}, nil},
 		{"requests that pass once it is narrowed", func() *world {
 			w := between(inShop, func(*world) {})()
 			w.patch(deployer, excluding("team"))

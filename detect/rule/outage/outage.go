@@ -268,14 +268,16 @@ func (r *rule) isOver(c *engine.Cluster, e *episode.Episode, f *fact.Fact) bool 
 	return !t.HasRun() && IsNewSlot(f.At, e.Last) && !failsOneIn(c, e, intermittentOneIn, e.First, f.At)
 }
 
-// failsOneIn weighs failures against passes. Where objects have to opt in, most passes never met the webhook.
+// failsOneIn weighs failures against passes.
 func failsOneIn(c *engine.Cluster, e *episode.Episode, n int, from, until time.Time) bool {
+	return outageOf(e).Traffic.Between(from, until).FailsOneIn(n) || passesProveLittle(c, e)
+}
+
+// passesProveLittle holds where objects have to opt in, and the log does not show which requests met the webhook.
+func passesProveLittle(c *engine.Cluster, e *episode.Episode) bool {
 	o := outageOf(e)
-	if o.Traffic.Between(from, until).FailsOneIn(n) {
-		return true
-	}
 	_, webhook := findWebhook(c, o.Object, e.Subject.Name)
-	return webhook != nil && c.Parsed(webhook).IsOptIn()
+	return !o.Annotated && webhook != nil && c.Parsed(webhook).IsOptIn()
 }
 
 // fire makes a finding of an episode, unless it is one.

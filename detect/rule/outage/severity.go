@@ -44,13 +44,13 @@ const (
 // or a good share of them, or all of one class. It notes which.
 func (r *rule) isMoreThanBlip(c *engine.Cluster, e *episode.Episode, f *fact.Fact) bool {
 	o, settings := outageOf(e), r.settings[e.Subject.Kind]
-	since := f.At.Add(-window)
-	mix := o.Traffic.Between(since, f.At)
+	mix, many := o.Traffic.Between(f.At.Add(-window), f.At), max(intermittentFailures, settings.Requests)
 	switch {
 	case o.Traffic.Overall.Reaches(settings.Requests, settings.For), len(o.OnlyAt) > 0:
 		return true
-	case mix.Failures >= max(intermittentFailures, settings.Requests) && mix.Spread >= settings.For &&
-		failsOneIn(c, e, intermittentOneIn, since, f.At):
+	case mix.Failures >= many && mix.Spread >= settings.For && mix.FailsOneIn(intermittentOneIn),
+		// A controller that backs off soon has only a few failures within the window.
+		o.Requests >= many && f.At.Sub(e.First) >= settings.For && passesProveLittle(c, e):
 		o.Intermittent = true
 		return true
 	case o.Traffic.Of(f.Call.Class).Reaches(settings.Requests, settings.For):
