@@ -61,6 +61,15 @@ func TestFightsOverOrdinaryObjects(t *testing.T) {
 			t := newDeployment("'replicas':2")
 			return t.turns(func() { t.scale(user("keda"), 0) }, func() { t.setSpec(argo, "'replicas':2") })
 		}},
+		{"two HPAs", "horizontal-pod-autoscaler", "spec.replicas", "More than one autoscaler", func() *world {
+			t := newDeployment("'replicas':2")
+			return t.turns(func() { t.scale(autoscaler, 8) }, func() { t.scale(autoscaler, 2) })
+		}},
+		{"KEDA against another HPA", "horizontal-pod-autoscaler, keda", "spec.replicas", "More than one autoscaler",
+			func() *world {
+				t := newDeployment("'replicas':2")
+				return t.turns(func() { t.scale(user("keda"), 8) }, func() { t.scale(autoscaler, 2) })
+			}},
 		{"a sidecar", "argocd-controller, injector", "spec.template.spec.containers[proxy]",
 			`- .spec.template.spec.containers[] | select(.name == "proxy")`, func() *world {
 				plain, injected := containers("{'name':'app'}"), containers("{'name':'proxy','image':'p'},{'name':'app'}")
@@ -124,6 +133,20 @@ func TestWhatTakesTurnsByDesign(t *testing.T) {
 		"a restless autoscaler": func() *world {
 			t := newDeployment("'replicas':2")
 			return t.rounds(60, 5*time.Second, func(i int) { t.scale(autoscaler, 2+i%2) })
+		},
+		"an HPA with a short sync period": func() *world {
+			t := newDeployment("'replicas':2")
+			return t.rounds(60, 2*time.Second, func(i int) { t.scale(autoscaler, 2+i%2) })
+		},
+		"KEDA and its own HPA": func() *world {
+			t := newDeployment("'replicas':0")
+			return t.rounds(12, 30*time.Second, func(int) {
+				t.scale(user("keda"), 1)
+				t.wait(3 * time.Second)
+				t.scale(autoscaler, 4)
+				t.wait(time.Minute)
+				t.scale(user("keda"), 0)
+			})
 		},
 		"a controller reports on each change of the spec": func() *world {
 			t := newWidget()

@@ -103,7 +103,7 @@ func (e *Entry) Unexpected() []object.Delta {
 
 // ChangesOnlyGauges reports whether all that the write changed goes up and down by design.
 func (e *Entry) ChangesOnlyGauges() bool {
-	isOther := func(change object.Delta) bool { return e.roleOf(change) != object.Gauge }
+	isOther := func(change object.Delta) bool { return !e.roleOf(change).IsGauge() }
 	return len(e.Own) > 0 && !slices.ContainsFunc(e.Unexpected(), isOther)
 }
 

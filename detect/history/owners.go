@@ -32,6 +32,8 @@ type Ownership struct {
 	From, To    object.Value
 	// Restores says that the first change brought back a value that the field had before.
 	Restores bool
+	// isAnotherHPA says that only its timing tells its writer from the one before.
+	isAnotherHPA bool
 }
 
 // FieldOwners is one field's latest ownerships, oldest first.
@@ -39,6 +41,8 @@ type FieldOwners struct {
 	Field    object.FieldID
 	turns    []Ownership
 	settings *Settings
+	// pause is the time between the latest two changes in a row by one replica.
+	pause time.Duration
 	// isVital is nil until it is asked for.
 	isVital *bool
 }
@@ -201,12 +205,17 @@ func (e *Entry) changesApplication() bool {
 
 // record notes a change, by nobody if e is nil, and reports whether a new ownership began.
 func (f *FieldOwners) record(change object.Delta, e *Entry) bool {
+	isAnotherHPA := false
 	if n := len(f.turns); n > 0 && e != nil && !e.hidesReplica() {
 		current := &f.turns[n-1]
 		if current.Last != nil && current.Last.Who.SameReplica(e.Who) && !e.changesApplication() {
-			current.Last = e
-			current.To = change.To
-			return false
+			isAnotherHPA = f.isAnotherHPA(change, e)
+			f.pause = e.At.Sub(current.Last.At)
+			if !isAnotherHPA {
+				current.Last = e
+				current.To = change.To
+				return false
+			}
 		}
 	}
 	restores := false
@@ -217,6 +226,8 @@ func (f *FieldOwners) record(change object.Delta, e *Entry) bool {
 		f.turns[0] = Ownership{}
 		f.turns = f.turns[1:]
 	}
-	f.turns = append(f.turns, Ownership{First: e, Last: e, From: change.From, To: change.To, Restores: restores})
+	f.turns = append(f.turns, Ownership{
+		First: e, Last: e, From: change.From, To: change.To, Restores: restores, isAnotherHPA: isAnotherHPA,
+	})
 	return true
 }

@@ -110,7 +110,7 @@ func (s *Step) Suspects(within time.Duration) []*fact.Actor {
 		case !other.Edits() || !other.mayUndo(e):
 		case other.Who.SameReplica(e.Who):
 			return found
-		case !other.IsOpaque() && !e.IsOpaque():
+		case !other.IsOpaque() && !e.IsOpaque(), other.scalesBeside(e):
 		case len(found) < MaxSuspects && !slices.ContainsFunc(found, other.Who.SameReplica):
 			found = append(found, other.Who)
 		}

@@ -62,6 +62,8 @@ func (f *FieldOwners) revertAt(i int) (Revert, bool) {
 		return r, false
 	case r.Loser().SameWriter(r.Winner()) && r.Undoing.First.changesApplication():
 		return r, r.Undoing.Restores
+	case r.Undoing.isAnotherHPA:
+		return r, true
 	case r.Loser().SameWriter(r.Winner()) && r.Undoing.First.hidesReplica():
 		return r, f.keepsReturningAt(i)
 	case r.Loser().SameWriter(r.Winner()):
@@ -84,7 +86,7 @@ func (f *FieldOwners) keepsReturningAt(i int) bool {
 		return false
 	}
 	longest, change := f.settings.Overwrite, object.Delta{Field: f.Field, From: turn.From, To: turn.To}
-	if isProgress(change) || turn.First.roleOf(change) == object.Gauge {
+	if isProgress(change) || turn.First.roleOf(change).IsGauge() {
 		longest = f.settings.ReactWithin
 	}
 	return turn.First.At.Sub(roundStart.At) <= 2*longest
@@ -103,6 +105,10 @@ func (f *FieldOwners) isHandover(r Revert, i int) bool {
 	e := r.Undoing.First
 	if !e.Write.Schema.Ordinary {
 		return false
+	}
+	if f.Field == replicas && (r.Undone.Last.isByHPA() && e.switchesOnOrOff() ||
+		e.isByHPA() && r.Undone.Last.switchesOnOrOff()) {
+		return true
 	}
 	atOnce := r.Delay() <= f.settings.ReactWithin
 	change := object.Delta{Field: f.Field, From: r.Undoing.From, To: r.Undoing.To}

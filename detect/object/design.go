@@ -25,7 +25,11 @@ const (
 	Asked   Role = "asked"
 	Remade  Role = "remade"
 	Gauge   Role = "gauge"
+	Scaled  Role = "scaled"
 )
+
+// IsGauge reports whether a field goes up and down by design.
+func (r Role) IsGauge() bool { return r == Gauge || r == Scaled }
 
 // design is an entry of design.yaml.
 type design struct {

@@ -7,6 +7,7 @@
 #   handed   is the same, but setting it again soon is a revert too, if it was cleared at once.
 #   remade   is never a fight, but may be a hot loop.
 #   gauge    goes up and down in one writer's hands. Only a round within seconds is that writer's fight or loop.
+#   scaled   is a gauge in the hands of an HPA, which leaves it to others to scale to zero and back.
 #
 # An entry with "fields" is about changes to those, and any other about whole writes. Without "resources" it covers all
 # that --resources adds. "writers" are users or, for a watch of the API, which has none, "manager:NAME". A * is any text.
@@ -88,6 +89,7 @@
 - {role: busy, writers: *kubernetes}
 - {role: routine, resources: [pods, jobs], fields: [existence], writers: *kubernetes}
 - {role: remade, resources: [pods, jobs], fields: [existence]}
+- {role: scaled, fields: [spec.replicas], writers: *kubernetes}
 - {role: gauge, fields: [spec.replicas]}
 
 # One asks and another answers, or one makes and another clears away.

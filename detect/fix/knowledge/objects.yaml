@@ -2,6 +2,7 @@
 products:
   # In a watch of the API the HPA has no name but the controller manager's.
   - {name: autoscaler, managers: [horizontal-pod-autoscaler, keda, keda-operator]}
+  - {name: hpa, managers: [horizontal-pod-autoscaler]}
   - {name: keda-operator, managers: [keda, keda-operator]}
   - {name: controller-manager, managers: [kube-controller-manager]}
   - {name: aggregator, managers: [clusterrole-aggregation-controller]}
@@ -51,6 +52,14 @@ remedies:
       One writer keeps a taint on this Node, and the other removes it once it is ready. Declare the taint only for new
       Nodes, as a startup taint or with the kubelet's --register-with-taints, and take it out of the node pool's
       permanent taints. Cost: nothing puts the taint back on a Node that has lost it.
+  - topic: owner
+    kinds: [oscillation]
+    when: [hpa, replicas]
+    text: &autoscalers >-
+      More than one autoscaler targets this {noun}. "kubectl get hpa" in its namespace lists them, and those named
+      keda-hpa-* belong to a ScaledObject. Keep one, give it all the metrics, and delete the others. Cost: only its
+      minimum and maximum then apply.
+  - {topic: owner, kinds: [oscillation], when: [hpa, keda-operator], unless: [many-parties], text: *autoscalers}
   - topic: owner
     kinds: &fights [oscillation, apply-conflict]
     when: [ordinary, keda-operator]

@@ -70,6 +70,10 @@ func (f *fight) Describe(s *episode.Draft) {
 	if f.Unguarded > 0 {
 		contested.SayMissing(s, f.Unguarded)
 	}
+	if len(s.Parties) == 1 && s.Parties[0].Label == "horizontal-pod-autoscaler" {
+		s.Summary = "Several HPAs likely keep undoing each other's " + object.Replicas
+		s.Say("All HPAs write as one user, but these changes do not keep the steady pace of one HPA.")
+	}
 	// A watch of the API cannot tell one manager's replicas apart.
 	if s.Basis == finding.Versions && len(s.Parties) == 1 {
 		var fields []string
