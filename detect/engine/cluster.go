@@ -178,7 +178,8 @@ func (c *Cluster) judge(h *history.History) {
 		}
 		step.Claim(history.Seen)
 		for _, rule := range c.writeRules {
-			if step.Outcome != history.Found && step.Design != object.Routine {
+			_, seesRoutine := rule.(RoutineRule)
+			if step.Outcome != history.Found && (step.Design != object.Routine || seesRoutine) {
 				rule.OnWrite(c, &step)
 			}
 		}

@@ -22,6 +22,12 @@ type WriteRule interface {
 	OnWrite(*Cluster, *history.Step)
 }
 
+// RoutineRule is a WriteRule that also sees the writes that happen by design.
+type RoutineRule interface {
+	WriteRule
+	SeesRoutine()
+}
+
 // StateRule judges an object as it stands: after it has changed, when a file gives it, and after a restart.
 type StateRule interface {
 	Rule

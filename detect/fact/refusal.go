@@ -22,6 +22,8 @@ type Refusal struct {
 	Owned []OwnedField `json:"owned,omitempty"`
 	// Message is the apiserver's reason for a 403 or a 422, without values that could be secret.
 	Message string `json:"message,omitempty"`
+	// Mutations has, for a 422, the webhooks that changed the request first.
+	Mutations Mutations `json:"mutations,omitempty"`
 }
 
 // OwnedField is a field that an apply set and another manager owns.
@@ -160,6 +162,14 @@ func rejectionOf(message string, schema *object.Schema) *Refusal {
 		text = ScreenRefusal(text, schema)
 	}
 	return &Refusal{Reason: reason, Message: words.Intern(text)}
+}
+
+// Denier returns the words by which a denial names its webhook or policy, or "".
+func (r *Refusal) Denier() string {
+	if r.Reason != Denied {
+		return ""
+	}
+	return denialPattern.Split(r.Message, 2)[0]
 }
 
 // ScreenRefusal returns what may be shown of why a write was refused.

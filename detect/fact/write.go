@@ -3,6 +3,7 @@ package fact
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,7 +26,7 @@ func (r *request) addWrites() {
 	if schema == nil || !counts {
 		return
 	}
-	if r.Verb == DeleteCollection {
+	if r.Verb == DeleteCollection && !isDenied {
 		r.addCollectionDeletes(schema)
 		return
 	}
@@ -42,7 +43,7 @@ func (r *request) addWrites() {
 	}
 	fact := r.add("")
 	fact.Write = w
-	w.role = fact.Role()
+	w.role = fact.DesignedRole()
 	// A name that only the body gives may change it.
 	w.hasRole = w.Object.Name != ""
 	switch {
@@ -53,6 +54,9 @@ func (r *request) addWrites() {
 	case !isDenied && strings.Contains(r.message(), "because it is being terminated"):
 	case isDenied || w.Code == http.StatusForbidden || w.Code == http.StatusUnprocessableEntity:
 		w.Refusal = rejectionOf(r.message(), schema)
+		if w.Refusal.Reason == Invalid {
+			w.Refusal.Mutations = r.mutations()
+		}
 	case !w.Succeeded() || w.Deletes():
 	case r.digester.SkipsRoutine && schema.Ordinary && w.role == object.Routine:
 	case w.Subresource == Scale:
@@ -64,13 +68,29 @@ func (r *request) addWrites() {
 	if w.Object.Name == "" && (!schema.Ordinary || !w.Succeeded() || w.Result != nil) {
 		w.Object.Name = words.Intern(parseBody(r.RequestObject).Get("metadata.name").Str)
 	}
-	if w.Object.Name == "" && isDenied {
-		w.Object.Name = words.Intern(parseBody(r.RequestObject).Get("metadata.generateName").Str + "*")
+	if w.Object.Name == "" && w.IsRejected() {
+		w.Object.Name = words.Intern(r.namePrefix() + anyName)
 	}
 	// The log has no name for a Pod made by generateName. An object's first write starts no fight.
 	if w.Object.Name == "" && schema.Ordinary {
 		r.facts = r.facts[:len(r.facts)-1]
 	}
+}
+
+// anyName ends the name of an object that the log does not name. It stands for all that begin alike.
+const anyName = "*"
+
+// IsUnnamed reports a refused write to an object that the log does not name, so that no success shows beside it.
+func (w *Write) IsUnnamed() bool { return strings.HasSuffix(w.Object.Name, anyName) }
+
+// generatedPattern finds a generateName in an error, with or without the five characters that the apiserver adds.
+var generatedPattern = regexp.MustCompile(`^\S+ "([a-z0-9.-]+-)(?:[a-z0-9]{5})?" is (?:forbidden|invalid): `)
+
+func (r *request) namePrefix() string {
+	if match := generatedPattern.FindStringSubmatch(r.message()); match != nil {
+		return match[1]
+	}
+	return parseBody(r.RequestObject).Get("metadata.generateName").Str
 }
 
 // base returns the resourceVersion that a PUT started from, or 0.
@@ -142,8 +162,21 @@ func (r *request) addCollectionDeletes(schema *object.Schema) {
 // FewWrites is how many writes that could count towards a finding make an ordinary object worth remembering.
 const FewWrites = 4
 
-// Role says whether a write is of a sort that happens by design.
+// Role says whether a write happens by design. To be refused is never by design, but for a kubelet,
+// which loses its right to a Pod or a volume a moment before it learns that those are gone.
 func (f *Fact) Role() object.Role {
+	w := f.Write
+	if w.IsRejected() {
+		hasLostRight := w.Refusal.Reason == Unauthorized || w.Refusal.Reason == Forbidden
+		if !hasLostRight || !strings.HasPrefix(f.Who.User, "system:node:") {
+			return ""
+		}
+	}
+	return f.DesignedRole()
+}
+
+// DesignedRole is the role that the write has if it passes.
+func (f *Fact) DesignedRole() object.Role {
 	w := f.Write
 	if w.hasRole {
 		return w.role

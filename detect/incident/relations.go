@@ -64,6 +64,7 @@ var relations = []relation{
 	relate(storm(byWriter), Joins, fight(byWriter), hasNoCause, isAmong, isInfo, beganWithin(sameSpell)),
 	relate(apply(byFirstWriter), Joins, apply(byFirstWriter), sharesField),
 	relate(refused(byWriter), Joins, refused(byWriter), sharesSort),
+	relate(refused(byWebhooks), Joins, refused(byWebhooks)),
 
 	relate(outage(byBackend), Joins, outage(byBackend)),
 	relate(slow(byBackend), Joins, slow(byBackend)),

@@ -71,6 +71,56 @@ remedies:
 
   - topic: fix
     kinds: [refused-writes]
+    when: [over-quota]
+    text: >-
+      The write passes once the quota has room. "kubectl describe resourcequota" in this namespace shows what is used
+      up. Free some of that, lower what the {noun} requests, or raise the quota. A rollout needs room for its extra Pods
+      too. Cost: a higher quota lets the whole namespace use more.
+  - topic: fix
+    kinds: [refused-writes]
+    when: [pod-security]
+    text: >-
+      The Pod breaks the Pod Security level that its Namespace enforces. Set what the error names in the workload's Pod
+      template, or in the settings of whatever injects that container. Or lower the Namespace's label
+      pod-security.kubernetes.io/enforce. Cost: the lower level applies to every Pod in the Namespace.
+  - topic: fix
+    kinds: [refused-writes]
+    when: [pod-update, built-in]
+    text: >-
+      Kubernetes does not change a Pod's spec here, so a mutating webhook most likely does. A Pod whose finalizer cannot
+      be removed stays Terminating. Take UPDATE out of that webhook's rule for pods. Cost: the webhook no longer sees
+      changes to existing Pods.
+  - topic: fix
+    kinds: [refused-writes]
+    when: [immutable]
+    text: >-
+      This field cannot change once the {noun} exists. Put its old value back in the writer's settings or chart, or
+      deploy the {noun} under a new name. Cost: if you delete it so that it is created afresh, what it owns is deleted
+      too, unless you use --cascade=orphan.
+  - topic: fix
+    kinds: [refused-writes]
+    when: [annotations-too-long]
+    text: >-
+      A client-side apply copies the whole {noun} into an annotation, and annotations may have only 256 KiB. Use a
+      server-side apply: "kubectl apply --server-side", or the sync option ServerSideApply=true in Argo CD. Cost: the
+      first such apply may conflict with the fields of other managers.
+  - topic: fix
+    kinds: [refused-writes]
+    when: [built-in, denied, to-create]
+    text: >-
+      The controller makes each {noun} from the template of a workload, whose Events have the full error. Change that
+      template so that it complies or, if the policy is wrong, correct it or exempt this namespace. Do not exempt the
+      controller, which makes them for every workload. Cost: the policy checks nothing in an exempt namespace.
+  - topic: fix
+    kinds: [refused-writes]
+    when: [built-in, to-create]
+    unless: [unauthorized]
+    text: >-
+      The controller makes each {noun} from the template of a workload, whose Events have the full error. Correct that
+      template, or create what it refers to, such as a ServiceAccount or a PriorityClass. The controller's next try may
+      be up to 17 minutes away.
+  - topic: fix
+    kinds: [refused-writes]
     when: [invalid]
     text: >-
       The apiserver will refuse this value every time. Correct it in the writer's settings or chart, or run a release of

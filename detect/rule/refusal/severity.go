@@ -4,6 +4,8 @@
 package refusal
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tussle/tussle/detect/episode"
@@ -27,7 +29,17 @@ const (
 	EnoughRefusals, refusedFor = 5, 2 * time.Minute
 	// An operator denies evictions by design, for as long as it takes to move its Pod.
 	evictionsDeniedFor = 10 * time.Minute
+	// A controller's first retry comes within firstRetry, and it then doubles its wait up to client-go's longestBackoff.
+	firstRetry, longestBackoff = time.Minute, 1000 * time.Second
 )
+
+// keepReplicas are the controllers whose Pods are missed at once. Others may use a quota as a queue.
+var keepReplicas = []string{
+	"system:serviceaccount:kube-system:replicaset-controller",
+	"system:serviceaccount:kube-system:replication-controller",
+	"system:serviceaccount:kube-system:statefulset-controller",
+	"system:serviceaccount:kube-system:daemon-set-controller",
+}
 
 // A refused apply fires at once.
 var applyRefused = episode.Warning("the apply has no effect, and a retry cannot help")
@@ -39,9 +51,13 @@ func (r *stormRule) rate(st *storm) episode.Rating {
 	return episode.Info("most conflicts are ordinary races between writers")
 }
 
-func rateRefusals(who *fact.Actor) episode.Rating {
-	if who.IsPerson() {
+func rateRefusals(who *fact.Actor, w *fact.Write) episode.Rating {
+	isWork := w.Schema.Resource == "pods" || w.Schema.Resource == "jobs"
+	switch {
+	case who.IsPerson():
 		return episode.Info("the writer is a person, who has seen the errors")
+	case isWork && strings.HasPrefix(w.Refusal.Message, overQuota) && !slices.Contains(keepReplicas, who.User):
+		return episode.Info("work waits for room in a quota, which may be how it is queued")
 	}
 	return episode.Warning("a program's writes have no effect")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tussle/tussle/detect/engine"
@@ -13,11 +14,25 @@ import (
 	"github.com/tussle/tussle/detect/finding"
 	"github.com/tussle/tussle/detect/history"
 	"github.com/tussle/tussle/detect/incident"
+	"github.com/tussle/tussle/detect/object"
 	"github.com/tussle/tussle/detect/recent"
 	"github.com/tussle/tussle/internal/words"
 )
 
-const maxRefusedWriters = 16
+const (
+	maxRefusedWriters = 16
+	overQuota         = "exceeded quota"
+)
+
+// adviceTraits has the apiserver's words for the refusals that have advice of their own.
+var adviceTraits = map[string]string{
+	overQuota:                          "over-quota",
+	"violates PodSecurity":             "pod-security",
+	"pod updates may not":              "pod-update",
+	"field is immutable":               "immutable",
+	"updates to statefulset spec":      "immutable",
+	"metadata.annotations: Too long: ": "annotations-too-long",
+}
 
 // NewWritesRule returns the rule for a writer whose writes keep getting 403, 422 or a denial.
 func NewWritesRule() engine.Rule { return &writesRule{} }
@@ -28,6 +43,9 @@ func (*writesRule) Kinds() []finding.Kind { return []finding.Kind{finding.Refuse
 
 func (*writesRule) NewDetail() episode.Detail { return &refusedWrites{} }
 
+// SeesRoutine lets a controller's success end its refusals.
+func (*writesRule) SeesRoutine() {}
+
 // refusals is one writer's refused writes to one object, since its last that passed.
 type refusals struct {
 	Writer string        `json:"writer"`
@@ -36,18 +54,28 @@ type refusals struct {
 	Count  int           `json:"count"`
 }
 
+// isRetriedAt reports whether a write at some time can be a controller's next try.
+func (r *refusals) isRetriedAt(at time.Time) bool {
+	pause := at.Sub(r.Last)
+	return pause <= r.Last.Sub(r.First.At)+firstRetry || (pause-longestBackoff).Abs() <= raceWithin
+}
+
 type refusedWrites struct {
 	Count int `json:"count"`
 	// The rest describes the latest.
 	Verb    string       `json:"verb"`
 	Code    int          `json:"code"`
 	Refusal fact.Refusal `json:"refusal"`
+	// Unnamed says that the log does not name the object, and BuiltIn that the writer is Kubernetes itself.
+	Unnamed bool `json:"unnamed,omitempty"`
+	BuiltIn bool `json:"builtIn,omitempty"`
 }
 
 func (*writesRule) OnWrite(c *engine.Cluster, step *history.Step) {
 	h, w := step.History, step.Write
 	mayEndRun := w.Succeeded() && history.HasNote(h, "refusals")
-	if !step.IsNew || !w.IsRejected() && !mayEndRun {
+	isRefused := w.IsRejected() && step.Design != object.Routine
+	if !step.IsNew || !isRefused && !mayEndRun {
 		return
 	}
 	about := episode.Subject{Kind: finding.RefusedWrites, Object: h.Object, Name: step.Who.WriterKey()}
@@ -57,8 +85,10 @@ func (*writesRule) OnWrite(c *engine.Cluster, step *history.Step) {
 		c.NoteSuccess(about, step)
 		return
 	}
-	if run.Count == 0 {
-		run.First = step.Evidence
+	// The log may not show these writes passing, so only the end of the retries tells of that.
+	hidesSuccess := w.IsUnnamed() || step.DesignedRole() == object.Routine
+	if run.Count == 0 || hidesSuccess && !run.isRetriedAt(step.At) {
+		run = refusals{Writer: about.Name, First: step.Evidence}
 	}
 	run.Last = fact.Later(run.Last, step.At)
 	run.Count++
@@ -75,7 +105,7 @@ func (*writesRule) OnWrite(c *engine.Cluster, step *history.Step) {
 		return
 	}
 	if open == nil {
-		open = c.Begin(about, rateRefusals(step.Who), finding.Metadata, run.First, &refusedWrites{})
+		open = c.Begin(about, rateRefusals(step.Who, w), finding.Metadata, run.First, &refusedWrites{})
 		for _, earlier := range step.Since(run.First.At) {
 			if earlier.Write.IsRejected() && earlier.Who.SameWriter(step.Who) {
 				open.Note(earlier.Evidence)
@@ -83,9 +113,17 @@ func (*writesRule) OnWrite(c *engine.Cluster, step *history.Step) {
 		}
 	}
 	r := open.Detail.(*refusedWrites)
-	*r = refusedWrites{Count: r.Count + run.Count, Verb: verb, Code: w.Code, Refusal: *w.Refusal}
+	*r = refusedWrites{
+		Count: r.Count + run.Count, Verb: verb, Code: w.Code, Refusal: *w.Refusal,
+		Unnamed: w.IsUnnamed(), BuiltIn: step.Who.Program == "kube-controller-manager",
+	}
 	open.AddParty(step.Who)
 	c.Extend(open, step.Evidence)
+	c.Worsen(open, rateRefusals(step.Who, w))
+	// No success would cut short the week for which a recurring finding stays open.
+	if r.Unnamed && !open.HasFired() {
+		c.Fire(open, step.At)
+	}
 	c.FireRecurring(open, nil, step.At)
 }
 
@@ -100,6 +138,9 @@ func takeRefusals(runs *[]refusals, writer string) refusals {
 }
 
 func (r *refusedWrites) Cause(*episode.Episode) incident.Cause {
+	if denier := r.Refusal.Denier(); denier != "" {
+		return incident.Cause{Sort: denier, Webhooks: []string{denier}}
+	}
 	return incident.Cause{Sort: string(r.Refusal.Reason)}
 }
 
@@ -115,8 +156,25 @@ func (r *refusedWrites) Describe(s *episode.Draft) {
 	if r.Verb == "evict" {
 		s.Situation.Add("eviction")
 	}
-	s.Summary = fmt.Sprintf("%s cannot %s this %s (%s): %s", s.Parties.List(), r.Verb, s.Noun(), status,
+	if r.BuiltIn {
+		s.Situation.Add("built-in", "to-"+r.Verb)
+	}
+	for phrase, trait := range adviceTraits {
+		if strings.Contains(r.Refusal.Message, phrase) {
+			s.Situation.Add(trait)
+		}
+	}
+	deed := r.Verb + " this " + s.Noun()
+	if r.Verb == fact.DeleteCollection {
+		deed = "delete each " + s.Noun()
+	} else if r.Unnamed {
+		deed = r.Verb + " a new " + s.Noun()
+	}
+	s.Summary = fmt.Sprintf("%s cannot %s (%s): %s", s.Parties.List(), deed, status,
 		cmp.Or(r.Refusal.Message, "the log does not give the reason"))
 	s.Sayf("It was refused %s in %s, so its change has not taken effect.",
 		words.Count(r.Count, "time"), words.Period(s.Lasted()))
+	for _, m := range r.Refusal.Mutations.All() {
+		s.Sayf("The webhook %s (in %s) changed the request first, and may have made it invalid.", m.Webhook, m.Configuration)
+	}
 }
