@@ -21,12 +21,17 @@ func conflicts(n int, every time.Duration, message string) func() *world {
 }
 
 func TestConflicts(t *testing.T) {
-	storm := []string{"warning conflict-storm: deployer"}
+	const exists = `mutatingwebhookconfigurations "widgets" already exists`
+	storm, harmless := []string{"warning conflict-storm: deployer"}, []string{"info conflict-storm: deployer"}
 	runScenarios(t, []scenario{
 		{"ten stale updates", conflicts(10, 30*time.Second, stale), storm, []string{"10 conflicts", "stale resourceVersion"}},
-		{"ten creates", conflicts(10, time.Second, `mutatingwebhookconfigurations "widgets" already exists`), storm,
-			[]string{"already exists", "update it instead"}},
-		{"ten with no message", conflicts(10, time.Second, ""), storm, []string{"does not give"}},
+		{"ten creates", conflicts(10, 10*time.Second, exists), storm, []string{"already exists", "update it instead"}},
+		{"ten with no message", conflicts(10, 10*time.Second, ""), storm, []string{"does not give"}},
+		{"a cache that soon catches up", conflicts(12, 2*time.Second, stale), harmless, []string{"cache catches up"}},
+		{"one create by each replica", func() *world {
+			w := newWorld()
+			return w.rounds(100, 5*time.Second, func(i int) { w.conflict(deployer.inPod(fmt.Sprint("agent-", i)), exists) })
+		}, harmless, []string{"raced"}},
 		{name: "nine", play: conflicts(9, time.Second, stale)},
 		{name: "too slow", play: conflicts(30, 40*time.Second, stale)},
 		{name: "denials", play: conflicts(20, time.Second, `admission webhook "x" denied the request: no`)},

@@ -30,7 +30,7 @@ func (w *world) watch() (updates []finding.Update, d *detect.Detector) {
 
 func TestLife(t *testing.T) {
 	storm := func(w *world, n int) *world {
-		return w.rounds(n, time.Second, func(int) { w.conflict(operator, stale) })
+		return w.rounds(n, 7*time.Second, func(int) { w.conflict(operator, stale) })
 	}
 	brewing := func() *world {
 		w := newWorld().fight(1, 0)
@@ -63,7 +63,7 @@ func TestLife(t *testing.T) {
 			[]string{"fired info conflict-storm", "fired critical oscillation"}},
 		{"unless the writer stays stuck", storm(brewing(), 20),
 			[]string{"fired info conflict-storm", "escalated warning conflict-storm"}},
-		{"a storm that outlives its cause speaks up", storm(newWorld().fight(9, time.Second), 700),
+		{"a storm that outlives its cause speaks up", storm(newWorld().fight(9, time.Second), 100),
 			[]string{"fired critical oscillation", "fired warning conflict-storm, explained", "escalated warning conflict-storm",
 				"resolved critical oscillation"}},
 	} {

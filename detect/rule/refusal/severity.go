@@ -44,11 +44,19 @@ var keepReplicas = []string{
 // A refused apply fires at once.
 var applyRefused = episode.Warning("the apply has no effect, and a retry cannot help")
 
-func (r *stormRule) rate(st *storm) episode.Rating {
-	if st.Stuck > r.settings.Conflicts/2 {
-		return episode.Warning("most conflicts happen although the object has not changed, so a writer is stuck")
+var (
+	races   = episode.Info("most conflicts are ordinary races between writers")
+	retries = episode.Info("no writer has been stuck for a minute")
+)
+
+func (r *stormRule) rate(st *storm, lasted time.Duration) episode.Rating {
+	switch {
+	case st.Stuck <= r.settings.Conflicts/2:
+		return races
+	case lasted < firstRetry:
+		return retries
 	}
-	return episode.Info("most conflicts are ordinary races between writers")
+	return episode.Warning("most conflicts happen although the object has not changed, so a writer is stuck")
 }
 
 func rateRefusals(who *fact.Actor, w *fact.Write) episode.Rating {

@@ -69,12 +69,16 @@ func (r *stormRule) OnWrite(c *engine.Cluster, step *history.Step) {
 	st := open.Detail.(*storm)
 	for _, collision := range collisions {
 		if collision.Claim(history.CountedInStorm) {
-			open.AddParty(collision.Who).Conflicts++
-			st.count(collision, raced[collision], enough)
+			replica := open.AddParty(collision.Who)
+			// Each replica of a program may try once to create what they all need.
+			isFirstTry := collision.Write.Refusal.Reason == fact.AlreadyExists &&
+				(replica.Conflicts == 0 || !replica.Actor.SameReplica(collision.Who))
+			replica.Conflicts++
+			st.count(collision, raced[collision] || isFirstTry, enough)
 			c.Extend(open, collision.Evidence)
 		}
 	}
-	c.Worsen(open, r.rate(st))
+	c.Worsen(open, r.rate(st, open.Last.Sub(open.First)))
 	if open.HasFired() {
 		reviewCause(c, open, step.At)
 	} else {
@@ -122,8 +126,11 @@ func (st *storm) Describe(s *episode.Draft) {
 	if s.Episode.CausedBy != "" {
 		s.Situation.Add("explained")
 	} else if s.Episode.Severity == finding.Info {
-		s.Say("Most of the conflicts came just " +
-			"after a change to the " + s.Noun() + ", which is what happens when replicas or writers race to update it.")
+		if s.Episode.Rating == retries {
+			s.Say("No writer was stuck for long. A controller gets such conflicts while its cache catches up.")
+		} else {
+			s.Sayf("Most of the conflicts came from replicas or writers that raced to write the %s.", s.Noun())
+		}
 		s.Situation.Add("raced")
 	}
 }
