@@ -246,3 +246,24 @@ func TestTwoApplicationsAreAFightButAMoveIsNot(t *testing.T) {
 		t.Errorf("after a move, the finding is %+v", f)
 	}
 }
+
+func TestAValueThatIsMadeAnewIsNeverDeclared(t *testing.T) {
+	hashed := newWidget()
+	hashed.setMetadata(argoController, trackedBy("shop"))
+	hashed.specFight(operator, "'selector':{'app':'a','rollouts-pod-template-hash':'abc'}",
+		argoController, "'selector':{'app':'a'}")
+	f := onlyFinding(t, hashed.world)
+	mustSay(t, f, "Have Argo CD ignore")
+	mustNotSay(t, f, "to the value from")
+
+	// Only the latest few values are kept, whichever round the log ends in.
+	for rounds := 5; rounds < 10; rounds++ {
+		counted := newWidget()
+		counted.setMetadata(argoController, trackedBy("shop"))
+		counted.rounds(rounds, time.Minute, func(i int) {
+			counted.setSpec(operator, fmt.Sprintf("'size':%d", 2+i))
+			counted.setSpec(argoController, "'size':1")
+		})
+		mustNotSay(t, onlyFinding(t, counted.world), "to the value from")
+	}
+}

@@ -44,6 +44,11 @@ var mustShip = []string{
 	object.NamespaceSelector, object.ObjectSelector, object.MatchConditions,
 }
 
+// isStamp reports whether a field gets a new value with each rollout or restart, so that Git can never hold it.
+func (f Disputed) isStamp() bool {
+	return object.Covers([]string{"*pod-template-hash*", "*restartedAt*"}, f.ID.Name)
+}
+
 // isFilledIn reports whether a field is one that a controller is meant to fill in.
 func (d *Dispute) isFilledIn(f Disputed) bool {
 	return f.ID.Leaf() == "caBundle" || f.ID.Name == object.Replicas && !d.ByHand || d.isAggregated(f)
@@ -77,7 +82,8 @@ func (d *Dispute) Fixes() []Lasting {
 
 func (d *Dispute) mayNotBeIgnored(f Disputed) bool {
 	holdsImage := strings.Contains(f.Ours, `"image":`) || containerPattern.MatchString(f.ID.Name) && !f.Removed
-	return object.Covers(mustShip, f.ID.Name) && !d.isAggregated(f) || holdsImage || f.mayNotBeGivenUp()
+	isShipped := object.Covers(mustShip, f.ID.Name) && !d.isAggregated(f) && !f.isStamp()
+	return isShipped || holdsImage || f.mayNotBeGivenUp()
 }
 
 // mayNotBeGivenUp reports whether the rival's having its way would lose an object, a CA or a webhook's protection.
@@ -114,7 +120,7 @@ func (d *Dispute) GiveIn() []Lasting {
 			removed = words.AppendNew(removed, f.ID.Phrase(false))
 			costs = words.AppendNew(costs, d.costOfRemoving(f))
 		// A selector is the manifest's with the rival's terms, so it varies with each change in Git.
-		case f.Theirs != "" && (!f.Varies || f.ID.Name == object.NamespaceSelector):
+		case f.Theirs != "" && !f.isStamp() && (!f.Varies || f.ID.Name == object.NamespaceSelector):
 			edits = append(edits, f.declaration())
 			declared = words.AppendNew(declared, f.ID.Phrase(false))
 			costs = words.AppendNew(costs, d.costOfDeclaring(f))

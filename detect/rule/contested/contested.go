@@ -33,6 +33,8 @@ type Value struct {
 	Text  string     `json:"text"`
 	// JSON is set where a patch could declare the value.
 	JSON string `json:"json,omitempty"`
+	// Varies says that it has replaced other values of its party.
+	Varies bool `json:"varies,omitempty"`
 }
 
 // Fields is those of one finding.
@@ -80,12 +82,13 @@ func (c *Field) AddValue(who *fact.Actor, value object.Value) {
 			return
 		}
 	}
-	added := Value{*who, text, Declarable(c.ID, value)}
+	added := Value{Actor: *who, Text: text, JSON: Declarable(c.ID, value)}
 	own := func(v Value) bool { return v.Actor.SameReplica(who) }
 	switch {
 	case len(c.Values) < maxFieldValues:
 		c.Values = append(c.Values, added)
 	case slices.ContainsFunc(c.Values, own):
+		added.Varies = true
 		c.Values = append(slices.DeleteFunc(c.Values, own), added)
 	case len(c.Values) < 2*maxFieldValues:
 		c.Values = append(c.Values, added)

@@ -48,7 +48,7 @@ func (c *Field) disputed(kind string) (fix.Disputed, bool) {
 		return f, false
 	}
 	latest := theirs[len(theirs)-1]
-	f.Varies = slices.ContainsFunc(theirs, func(v Value) bool { return v.Text != latest.Text })
+	f.Varies = slices.ContainsFunc(theirs, func(v Value) bool { return v.Varies || v.Text != latest.Text })
 	f.Ours = own[len(own)-1].JSON
 	f.Theirs = latest.JSON
 	// Two rivals that disagree would go on without the deployer.
