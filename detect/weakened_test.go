@@ -47,6 +47,8 @@ func TestWhatGuardsLess(t *testing.T) {
 		{"", "failurePolicy: Ignore", "fails open: CREATE of widgets can pass unchecked"},
 		{"failurePolicy: Ignore", "failurePolicy: Fail", ""},
 		{"", "timeoutSeconds: 2", ""},
+		{"", "name: renamed.example.com", ""},
+		{"", "name: renamed.example.com, failurePolicy: Ignore", "no longer checks CREATE of widgets"},
 		{"", "matchPolicy: Exact", "another version"},
 		{"", except("shop"), "now skips the namespace shop"},
 		{except("a, b"), except("b, a, shop"), "now skips the namespace shop"},

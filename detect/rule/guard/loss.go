@@ -82,7 +82,15 @@ func weakenings(step *history.Step) Losses {
 	guards = slices.DeleteFunc(guards, func(g admission.Guard) bool {
 		return !slices.ContainsFunc(step.Own, func(d object.Delta) bool { return d.Field.Webhook == g.Webhook })
 	})
-	return compareGuards(guards, admission.Guards(manifestOf(step.History, step.Write.Result)))
+	after := admission.Guards(manifestOf(step.History, step.Write.Result))
+	guards = slices.DeleteFunc(guards, func(g admission.Guard) bool { return isRenamed(g, after) })
+	return compareGuards(guards, after)
+}
+
+// isRenamed reports whether a webhook is gone, and another sends as much to the same address.
+func isRenamed(was admission.Guard, after []admission.Guard) bool {
+	isAsStrong := func(is admission.Guard) bool { return len(admission.Weakened(was, is)) == 0 }
+	return !admission.FindGuard(after, was.Webhook).Exists() && slices.ContainsFunc(after, isAsStrong)
 }
 
 func compareGuards(before, after []admission.Guard) Losses {
