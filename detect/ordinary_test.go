@@ -94,6 +94,13 @@ func TestFightsOverOrdinaryObjects(t *testing.T) {
 			return t.turns(func() { t.report(user("nginx"), "'loadBalancer':{'ingress':[{'ip':'10.0.0.1'}]}") },
 				func() { t.report(user("traefik"), "'loadBalancer':{'ingress':[{'ip':'10.0.0.2'}]}") })
 		}},
+		{"two controllers with a phase each", "gadget-operator, widget-operator", "status.phase", "as their own",
+			func() *world {
+				t := newWidget()
+				return t.turns(func() { t.report(operator, "'phase':'Ready'") }, func() { t.report(rival, "'phase':'Lost'") })
+			}},
+		{"a person against an operator", "dana via kubectl-patch, widget-operator", "spec.size", "does not last",
+			func() *world { return newWidget().specFight(dana, "'size':2", operator, "'size':3") }},
 		{"a finalizer that is put back at once", "deployer, widget-operator", "metadata.finalizers[example.com/keep]",
 			"example.com/keep", func() *world {
 				t := newWidget()
@@ -152,6 +159,32 @@ func TestWhatTakesTurnsByDesign(t *testing.T) {
 			t := newWidget()
 			return t.turns(func() { t.setSpec(deployer, fmt.Sprintf("'size':%d", t.at)) },
 				func() { t.report(operator, fmt.Sprintf("'seen':%d", t.at)) })
+		},
+		"one job stops a workload and another starts it": func() *world {
+			t := newDeployment("'replicas':2")
+			return t.rounds(8, time.Hour, func(int) {
+				t.scale(user("backup"), 0)
+				t.wait(3 * time.Minute)
+				t.scale(user("resume"), 2)
+			})
+		},
+		"controllers pass a condition on at each renewal": func() *world {
+			t := newWidget()
+			return t.rounds(9, 30*time.Minute, func(int) {
+				t.report(operator, "'conditions':[{'type':'Issuing','status':'True'}]")
+				t.wait(2 * time.Second)
+				t.report(rival, "'conditions':[]")
+			})
+		},
+		"the steps of one pipeline": func() *world {
+			t, apply, set := newDeployment(containers("{'name':'app'}")), dana, dana
+			apply.manager, set.manager = "kubectl-client-side-apply", "kubectl-set"
+			return t.turns(func() { t.setSpec(apply, containers("{'name':'app','image':'app'}")) },
+				func() { t.setSpec(set, containers(fmt.Sprintf("{'name':'app','image':'app:%d'}", t.at))) })
+		},
+		"a backup's progress": func() *world {
+			t := emptyWorld().newThing("Backup", "backups.velero.io", "velero/nightly", "'spec':{}")
+			return t.rounds(700, time.Second, func(i int) { t.report(operator, fmt.Sprintf("'progress':{'done':%d}", i)) })
 		},
 		"a status ConfigMap": func() *world {
 			t := emptyWorld().newThing("ConfigMap", "configmaps", "kube-system/cluster-autoscaler-status", "'data':{}")

@@ -38,6 +38,11 @@ func TestRefusedWrites(t *testing.T) {
 			[]string{"(422 Invalid): webhooks[0].timeoutSeconds: Invalid value: 45: the timeout", "30 times", "Correct it"}},
 		{"a missing right, with long backoff", retries(5, 17*time.Minute, 403, noRight), refused,
 			[]string{`(403 Forbidden): User "widget-operator" cannot update`, "ClusterRole"}},
+		{"a field that cannot change", retries(5, time.Minute, 422, `Widget "a" is invalid: spec.selector: `+
+			`Invalid value: v1.LabelSelector{MatchLabels:nil}: field is immutable`), refused,
+			[]string{"Invalid value: field is immutable", "under a new name"}},
+		{"a large client-side apply", retries(5, time.Minute, 422, `Widget "a" is invalid: metadata.annotations: `+
+			`Too long: must have at most 262144 bytes`), refused, []string{"ServerSideApply=true"}},
 		{"no message", retries(5, time.Minute, 403, ""), refused, []string{"does not give the reason"}},
 		{name: "a right that comes late", play: retries(50, time.Second, 403, noRight)},
 		{name: "refusals between writes that pass", play: func() *world {

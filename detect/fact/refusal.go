@@ -130,6 +130,9 @@ const (
 	Forbidden    Reason = "forbidden"
 )
 
+// Immutable ends the apiserver's error about a field that cannot change.
+const Immutable = "field is immutable"
+
 // shortestSecret keeps a value of a letter or two from being blanked out of the apiserver's own words.
 const shortestSecret = 3
 
@@ -192,6 +195,8 @@ func ScreenRefusal(text string, schema *object.Schema) string {
 				detail = strings.ReplaceAll(strings.ReplaceAll(detail, quoted, hiddenValue), value, hiddenValue)
 			}
 			detail = hiddenValue + detail
+		} else if strings.HasSuffix(detail, Immutable) {
+			return lead + Immutable
 		} else if !numberPattern.MatchString(detail) {
 			return strings.TrimSuffix(lead, ": ")
 		}

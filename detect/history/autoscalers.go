@@ -11,8 +11,22 @@ var replicas = object.FieldID{Name: object.Replicas}
 
 func (e *Entry) isByHPA() bool { return e.roleOf(object.Delta{Field: replicas}) == object.Scaled }
 
-// switchesOnOrOff reports whether a write scaled to zero or from it. KEDA, Flagger and nightly downscalers do
-// that beside an HPA, which does nothing while there are no replicas.
+// sharesScaling reports whether a change of the replicas only carries on from another writer's. KEDA, Flagger and
+// nightly downscalers scale to zero and back beside an HPA, which does nothing while there are no replicas.
+// And one job may stop a workload for a while, for another to start it.
+func (r Revert) sharesScaling() bool {
+	undone, undoing := r.Undone.Last, r.Undoing.First
+	if undone.isByHPA() || undoing.isByHPA() {
+		return undone.switchesOnOrOff() || undoing.switchesOnOrOff()
+	}
+	return bothScale(undone, undoing) && undoing.switchesOnOrOff() && r.Delay() > 2*shortRound
+}
+
+func bothScale(a, b *Entry) bool {
+	return a.Write.Subresource == fact.Scale && b.Write.Subresource == fact.Scale
+}
+
+// switchesOnOrOff reports whether a write scaled to zero or from it.
 func (e *Entry) switchesOnOrOff() bool {
 	return slices.ContainsFunc(e.Own, func(change object.Delta) bool {
 		return change.Field == replicas && (change.From.JSON() == "0" || change.To.JSON() == "0")
@@ -22,8 +36,7 @@ func (e *Entry) switchesOnOrOff() bool {
 // scalesBeside reports whether one write is an HPA's and the other another autoscaler's. Their timing
 // proves nothing, since both poll at fixed periods.
 func (e *Entry) scalesBeside(other *Entry) bool {
-	return e.Write.Subresource == fact.Scale && other.Write.Subresource == fact.Scale &&
-		(e.isByHPA() || other.isByHPA())
+	return bothScale(e, other) && (e.isByHPA() || other.isByHPA())
 }
 
 // isAnotherHPA reports whether a change undoes the one before it out of step. All HPAs write as one user, and each

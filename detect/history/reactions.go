@@ -85,7 +85,8 @@ func (s *ReactionStats) ownWrite(e *Entry) {
 		restless := rolling && e.At.Sub(s.turnStart) > s.within
 		// Two writers that both write every few seconds are trouble even if neither waits for the other.
 		fresh := e.At.Sub(s.runStart) <= s.within || e.At.Sub(s.ownLast) <= s.runGap()
-		if s.pending && prompt && fresh && !s.busy && !restless && (e.IsOpaque() || s.rivalLast.IsOpaque()) {
+		isNewWork := e.Write.Schema.Ordinary && e.Write.Subresource == fact.Status && e.At.Sub(s.turnStart) > longRound
+		if s.pending && prompt && fresh && !s.busy && !restless && !isNewWork && (e.IsOpaque() || s.rivalLast.IsOpaque()) {
 			s.Reactions = append(s.Reactions, e)
 			if s.Began.IsZero() {
 				s.Began = s.runStart
@@ -111,6 +112,7 @@ func (s *Step) Suspects(within time.Duration) []*fact.Actor {
 		case other.Who.SameReplica(e.Who):
 			return found
 		case !other.IsOpaque() && !e.IsOpaque(), other.scalesBeside(e):
+		case e.Write.Schema.Ordinary && areStepsOfOne(other.Who, e.Who):
 		case len(found) < MaxSuspects && !slices.ContainsFunc(found, other.Who.SameReplica):
 			found = append(found, other.Who)
 		}

@@ -9,7 +9,8 @@ import (
 	"github.com/tussle/tussle/detect/object"
 )
 
-const shortRound = 30 * time.Second
+// A round is the time until a field has the same writer again. Work that comes round slowly is no fight.
+const shortRound, longRound = 30 * time.Second, 10 * time.Minute
 
 // Revert is one writer's overwriting of another's change.
 type Revert struct {
@@ -106,12 +107,16 @@ func (f *FieldOwners) isHandover(r Revert, i int) bool {
 	if !e.Write.Schema.Ordinary {
 		return false
 	}
-	if f.Field == replicas && (r.Undone.Last.isByHPA() && e.switchesOnOrOff() ||
-		e.isByHPA() && r.Undone.Last.switchesOnOrOff()) {
+	if f.Field == replicas && r.sharesScaling() || areStepsOfOne(r.Loser(), r.Winner()) {
 		return true
 	}
 	atOnce := r.Delay() <= f.settings.ReactWithin
 	change := object.Delta{Field: f.Field, From: r.Undoing.From, To: r.Undoing.To}
+	// Controllers pass a phase or a condition on to each other, and begin again with the next piece of work.
+	began := f.turns[max(0, i-2)].First
+	if isProgress(change) && (i < 2 || began == nil || e.At.Sub(began.At) > longRound) {
+		return true
+	}
 	switch e.roleOf(change) {
 	case object.Asked:
 		return !atOnce || !change.Sets()
@@ -127,6 +132,11 @@ func (f *FieldOwners) isHandover(r Revert, i int) bool {
 		return !change.Sets() || !atOnce && (isAnew || !clearedAtOnce || r.Delay() > longest)
 	}
 	return !atOnce && !r.Undoing.Restores
+}
+
+// areStepsOfOne reports whether two writers are one user's kubectl, which has a manager for each of its commands.
+func areStepsOfOne(a, b *fact.Actor) bool {
+	return a.User != "" && a.UsesKubectl() && a.SameProgram(b) && a.Manager != b.Manager
 }
 
 // alternatesAt reports whether ownerships i-1 and i lie in a run A, B, A, B.

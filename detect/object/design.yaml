@@ -17,9 +17,18 @@
 - role: routine
   resources: [configmaps, endpoints]
   names: ["*-status", "*leader*", "*-lock", "*election*", "*heartbeat*", "*-lease", kube-controller-manager,
-    kube-scheduler, gke-common-webhook-lock, cluster-kubestore, clustermetrics]
+    kube-scheduler, gke-common-webhook-lock, cluster-kubestore, clustermetrics, "*-cluster-config-map"]
 - role: routine
   fields: ["*.lastHeartbeatTime", "*.lastProbeTime", "*.renewTime", "metadata.annotations[*/leader]"]
+- role: routine # Patroni's leader key
+  resources: [configmaps, endpoints]
+  fields: ["metadata.annotations[renewTime]", "metadata.annotations[optime]", "metadata.annotations[slots]"]
+
+# Long work reports how far it has got, as often as every second.
+- {role: routine, fields: [status.progress]}
+- role: busy
+  resources: [backups.velero.io, restores.velero.io, podvolumebackups.velero.io, podvolumerestores.velero.io,
+    datauploads.velero.io, datadownloads.velero.io]
 
 # Kubernetes' own controllers on status, endpoints, quotas and taints.
 - role: routine

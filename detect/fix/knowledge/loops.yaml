@@ -15,8 +15,8 @@ remedies:
     when: [already-exists]
     text: >-
       The writer keeps trying to create an object that already exists. It should read the object and update it instead.
-      Check that RBAC lets it get and list this resource, and that it is not installed twice. Cost: if you delete the
-      object so that the create succeeds, requests go unchecked until it is back.
+      Check that RBAC lets it get and list this resource, and that it is not installed twice. If the writer does its
+      work all the same, the conflicts only add load. Do not delete the {noun} to get the create through.
   - topic: fix
     kinds: [conflict-storm]
     text: >-
@@ -104,6 +104,15 @@ remedies:
       A client-side apply copies the whole {noun} into an annotation, and annotations may have only 256 KiB. Use a
       server-side apply: "kubectl apply --server-side", or the sync option ServerSideApply=true in Argo CD. Cost: the
       first such apply may conflict with the fields of other managers.
+  - topic: fix
+    kinds: [refused-writes]
+    when: [built-in, denied]
+    unless: [to-create]
+    text: &own >-
+      An admission policy denies a write that Kubernetes makes in its ordinary work, and that you cannot change. Make
+      the {noun} comply, or narrow the policy so that it lets this write through. Cost: the policy no longer checks such
+      writes.
+  - {topic: fix, kinds: [refused-writes], when: [kubelet, denied], text: *own}
   - topic: fix
     kinds: [refused-writes]
     when: [built-in, denied, to-create]

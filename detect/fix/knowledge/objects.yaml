@@ -5,6 +5,7 @@ products:
   - {name: hpa, managers: [horizontal-pod-autoscaler]}
   - {name: keda-operator, managers: [keda, keda-operator]}
   - {name: controller-manager, managers: [kube-controller-manager]}
+  - {name: kubelet, managers: [kubelet]}
   - {name: aggregator, managers: [clusterrole-aggregation-controller]}
   - {name: kubectl, managers: [kubectl, kubectl-client-side-apply]}
 
@@ -89,6 +90,13 @@ remedies:
     kinds: *fights
     when: [owner-fix, of-clusterroles, aggregator]
     text: The controller manager fills in the rules of a ClusterRole that has an aggregationRule, and drops all others.
+  - topic: flux-kustomize
+    kinds: [oscillation]
+    when: [flux-kustomize, kubectl]
+    fields: ["*restartedAt*"]
+    text: >-
+      Flux removes what kubectl has set, so each restart rolls the Pods twice. To have Flux keep the annotation, run
+      "kubectl rollout restart" with --field-manager=flux-client-side-apply.
   - topic: kubectl
     kinds: *fights
     when: [ordinary, kubectl]
@@ -169,6 +177,15 @@ remedies:
       First run "tussle live" to see which field changes. Most often the owner sends the whole {noun}, and so drops what
       the other writer adds. It should then keep the fields that it does not own, with a patch or a server-side apply.
       If both writers treat the {noun} as their own, point one of them at a different object.
+  - topic: owner
+    kinds: [oscillation]
+    when: [ordinary, kubectl]
+    unless: *known
+    fallback: true
+    text: >-
+      A change made with kubectl does not last, because another writer puts {field} back. Make the change in that
+      writer's settings or manifest, or stop the script that runs kubectl. If your platform manages this {noun}, change
+      the platform's setting, or make a copy of your own under another name.
   - topic: owner
     kinds: [oscillation]
     when: [ordinary]

@@ -29,7 +29,7 @@ var adviceTraits = map[string]string{
 	overQuota:                          "over-quota",
 	"violates PodSecurity":             "pod-security",
 	"pod updates may not":              "pod-update",
-	"field is immutable":               "immutable",
+	fact.Immutable:                     "immutable",
 	"updates to statefulset spec":      "immutable",
 	"metadata.annotations: Too long: ": "annotations-too-long",
 }
