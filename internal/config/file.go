@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"sort"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -62,7 +64,7 @@ func parse(path string, text []byte, commands Commands) (*File, error) {
 		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, syntaxError(path, err)
+			return nil, syntaxError(path, text, err)
 		}
 		if err := yamljson.CheckAliases(&node, len(text)); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
@@ -87,12 +89,28 @@ func parse(path string, text []byte, commands Commands) (*File, error) {
 	return f, nil
 }
 
-func syntaxError(path string, err error) error {
+func syntaxError(path string, text []byte, err error) error {
+	lines := slices.Collect(bytes.Lines(text))
 	reason := strings.TrimPrefix(err.Error(), "yaml: ")
-	if located, ok := strings.CutPrefix(reason, "line "); ok {
-		return fmt.Errorf("%s:%s", path, strings.Replace(located, ": ", ": not valid YAML: ", 1))
+	var line int
+	if _, noLine := fmt.Sscanf(reason, "line %d:", &line); noLine == nil {
+		_, reason, _ = strings.Cut(reason, ": ")
+	} else {
+		// The library names no line if it is the first, nor for a bad character or an unknown anchor.
+		line = sort.Search(len(lines), func(n int) bool { return failsWith(bytes.Join(lines[:n], nil), err) })
 	}
-	return fmt.Errorf("%s: not valid YAML: %s", path, reason)
+	if line > 0 && line <= len(lines) && bytes.HasPrefix(bytes.TrimSpace(lines[line-1]), []byte("```")) {
+		reason = "this is a Markdown fence: remove the lines that begin with ```"
+	}
+	return fmt.Errorf("%s:%d: not valid YAML: %s", path, line, reason)
+}
+
+func failsWith(text []byte, want error) bool {
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		if err := decoder.Decode(&yaml.Node{}); err != nil {
+			return err.Error() == want.Error()
+		}
+	}
 }
 
 func (f *File) read(root *yaml.Node, commands Commands) {
