@@ -78,7 +78,7 @@ func (a *Alertmanager) Send(ctx context.Context, batch Batch) (string, error) {
 	}
 	if labels := a.labelsFor(m); current.Labels == nil {
 		current.Labels = labels
-	} else if m.Type == Escalated && labels["severity"] != current.Labels["severity"] {
+	} else if (m.Type == Escalated || m.Type == Reminder) && labels["severity"] != current.Labels["severity"] {
 		alerts = append(alerts, current.endingAt(now.Add(-clockSlack), now))
 		current.Labels = labels
 	}

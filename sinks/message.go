@@ -56,6 +56,8 @@ type Incident struct {
 	Clusters []string `json:"clusters,omitempty"`
 	// Spread marks a Joined message that tells only of the same trouble in more places.
 	Spread bool `json:"spread,omitempty"`
+	// Over marks a message that is sent only after the incident has ended.
+	Over bool `json:"-"`
 }
 
 // AlertID identifies what a message is about to a receiver that keeps one alert for it.
@@ -70,12 +72,28 @@ func (m Message) onlySpreads() bool {
 	return m.Type == Joined && m.Incident != nil && m.Incident.Spread
 }
 
-// incident is the message's findings, as people are shown them.
+func (m Message) isOver() bool { return m.Incident != nil && m.Incident.Over }
+
+// hasEased reports whether a finding that was worse than the message's own has ended.
+func (m Message) hasEased() bool {
+	return m.Incident != nil && slices.ContainsFunc(m.Incident.Others, func(f finding.Finding) bool {
+		return f.Status == finding.Resolved && f.Severity > m.Finding.Severity
+	})
+}
+
+// incident is the message's findings, as people are shown them. What is over has no command and no advice.
 func (m Message) incident() present.Incident {
 	in := present.Incident{Worst: m.Finding}
 	if m.Incident != nil {
 		for _, f := range slices.SortedFunc(slices.Values(m.Incident.Others), finding.Compare) {
 			in.Others = append(in.Others, &f)
+		}
+	}
+	if m.isOver() {
+		in.Worst = new(*m.Finding)
+		for _, f := range in.Findings() {
+			f.Status = finding.Resolved
+			f.Advice = ""
 		}
 	}
 	return in

@@ -58,7 +58,7 @@ func (p *PagerDuty) Send(ctx context.Context, batch Batch) (string, error) {
 	event := pagerDutyEvent{RoutingKey: p.routingKey, Action: "resolve", DedupKey: m.AlertID(), Client: "tussle"}
 	if m.Type != Resolved {
 		event.Action = "trigger"
-		event.Payload = batch.pagerDutyPayload(m.incident())
+		event.Payload = batch.pagerDutyPayload(m)
 		for _, link := range []pagerDutyLink{{batch.page(m.Finding), "Incident"}, {batch.runbook(m.Finding), "Runbook"}} {
 			if link.Href != "" {
 				event.Links = append(event.Links, link)
@@ -69,11 +69,14 @@ func (p *PagerDuty) Send(ctx context.Context, batch Batch) (string, error) {
 	return "", err
 }
 
-func (b Batch) pagerDutyPayload(in present.Incident) pagerDutyPayload {
-	f := in.Worst
+func (b Batch) pagerDutyPayload(m Message) pagerDutyPayload {
+	f, in := m.Finding, m.incident()
 	summary := f.Cluster + ": " + f.Summary
 	if len(in.Objects()) > 1 {
 		summary += " (" + in.Subject() + ")"
+	}
+	if m.isOver() {
+		summary = "Already over: " + summary
 	}
 	// PagerDuty takes 1,024 characters in a summary and 255 in a name. A cut adds its mark to these limits.
 	const longestSummary, longestName = 1021, 252

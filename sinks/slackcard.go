@@ -27,11 +27,12 @@ var emojis = map[finding.Severity]string{
 // newCard says what is broken, then what to do, and then who and which field. A brief card stops after
 // what to do. It takes about budget characters at most.
 func (b Batch) newCard(m Message, brief bool, budget int) card {
-	f, in := m.Finding, m.incident()
+	in := m.incident()
+	f := in.Worst
 	if m.Type == Resolved {
 		return b.resolvedCard(m)
 	}
-	title := status(m.Type, f)
+	title := status(m)
 	text := title + " in " + where(m, unquoted) + ": " + f.Summary
 	if f.Object.Name != "" {
 		text += " (" + in.Subject() + ")"
@@ -54,7 +55,7 @@ func (b Batch) newCard(m Message, brief bool, budget int) card {
 	if commands := in.Commands(); len(commands) > 0 && present.FollowsOutage(commands[0]) {
 		when = "Once the backend works again"
 	}
-	add(titled(when, commandLines(in, slackStyle)), sectionLimit)
+	add(titled(when, b.commandLines(in, slackStyle)), sectionLimit)
 	add(titled("To end it for good", fixLines(in, slackStyle)), min(sectionLimit, max(budget/2, 400)))
 	rest := [][]string{titled("What to do", paragraphs(b.advice(f)))}
 	if !brief {
@@ -77,12 +78,12 @@ func (b Batch) resolvedCard(m Message) card {
 		}
 		return text + " in " + where(m, quote) + ", after " + words.Period(last.Sub(first)) + "."
 	}
-	title, how := "Resolved: "+m.Finding.Kind.Info().Title, ""
-	if m.Finding.Resolution != "" {
-		how = " " + m.Finding.Resolution
-	}
-	if decided := m.Finding.Decision.Sentence(time.UTC); !strings.Contains(how, decided) {
-		how += " " + decided
+	title, how := "Resolved: "+m.Finding.Kind.Info().Title, howItEnded(m.Finding)
+	// The worst finding's last words may be long out of date.
+	final := slices.MaxFunc(in.Findings(), func(a, b *finding.Finding) int { return a.LastSeen.Compare(b.LastSeen) })
+	if f := m.Finding; final.Kind != f.Kind && !f.ResolvedAt.IsZero() && final.LastSeen.After(f.ResolvedAt) {
+		how = fmt.Sprintf(" %s ended earlier, after %s.%s Last to end: %s.%s", f.Kind.Info().Title,
+			words.Period(f.LastSeen.Sub(f.FirstSeen)), how, final.Kind.Info().Title, howItEnded(final))
 	}
 	c := card{
 		Alert: m.AlertID(), Text: escape(title+line(unquoted)+how, fallbackLimit),
@@ -94,14 +95,29 @@ func (b Batch) resolvedCard(m Message) card {
 	return c
 }
 
-func status(t Type, f *finding.Finding) string {
-	severity, title := f.Severity.String(), f.Kind.Info().Title
-	switch t {
-	case Escalated:
+// howItEnded has a space before each sentence.
+func howItEnded(f *finding.Finding) (how string) {
+	if f.Resolution != "" {
+		how = " " + f.Resolution
+	}
+	if decided := f.Decision.Sentence(time.UTC); !strings.Contains(how, decided) {
+		how += " " + decided
+	}
+	return how
+}
+
+func status(m Message) string {
+	severity, title := m.Finding.Severity.String(), m.Finding.Kind.Info().Title
+	switch {
+	case m.isOver():
+		return "Already over, was " + severity + ": " + title
+	case m.Type == Escalated:
 		return "Now " + severity + ": " + title
-	case Joined:
+	case m.Type == Joined:
 		return "Same incident, " + severity + ": " + title
-	case Reminder:
+	case m.Type == Reminder && m.hasEased():
+		return "Down to " + severity + ": " + title
+	case m.Type == Reminder:
 		return "Still " + severity + ": " + title
 	}
 	return strings.ToUpper(severity[:1]) + severity[1:] + ": " + title

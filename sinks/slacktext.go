@@ -47,6 +47,8 @@ func link(url, label string) string { return "<" + escape(url, 1000) + "|" + lab
 
 var slackStyle = textStyle{prose: escape, command: codeBlock}
 
+const notExact = "It cannot be shown exactly here. Take it from the finding's JSON."
+
 // codeBlock shows a command or a patch only if it can be shown exactly, since somebody will paste it.
 func codeBlock(text string) string {
 	const longest = 2300
@@ -56,7 +58,7 @@ func codeBlock(text string) string {
 	}
 	shown := strings.Join(lines, "\n")
 	if len(shown) > longest || html.UnescapeString(shown) != text {
-		return "It cannot be shown exactly here. Take it from the finding's JSON."
+		return notExact
 	}
 	return "```" + shown + "```"
 }

@@ -32,12 +32,24 @@ type textStyle struct {
 
 var plainStyle = textStyle{prose: unquoted, command: func(command string) string { return command }}
 
-// show gives a command, or says where to get one that is too long to read.
-func (s textStyle) show(f *finding.Finding, command, key string) string {
-	if note := present.AsFile(f, command, key); note != "" {
-		return s.prose(note, 500)
+// commandAndUndo gives each, or says where to get it. An undo never stands alone, or it would be taken for the command.
+func (b Batch) commandAndUndo(f *finding.Finding, style textStyle) (command, undo string) {
+	show := func(text, key string) (string, bool) {
+		note := present.AsFile(f, text, key)
+		switch {
+		case note == "":
+			shown := style.command(text)
+			return shown, shown != notExact
+		case b.Pages != "":
+			note = "This command is too long for an alert. Copy it from the incident's page."
+		}
+		return style.prose(note, 500), false
 	}
-	return s.command(command)
+	command, isShown := show(f.Command, "command")
+	if isShown && f.Undo != "" {
+		undo, _ = show(f.Undo, "undo")
+	}
+	return command, undo
 }
 
 // listed renders the first few items, and counts the rest.
@@ -78,10 +90,11 @@ func fieldLines(f *finding.Finding, quote quoter) []string {
 }
 
 // commandLines keeps each command in one piece with its cost, so that no cut can part them.
-func commandLines(in present.Incident, style textStyle) []string {
+func (b Batch) commandLines(in present.Incident, style textStyle) []string {
 	lastCost := ""
 	return listed(in.Commands(), maxCommands, "command", func(f *finding.Finding) []string {
-		lines := []string{style.show(f, f.Command, "command")}
+		command, undo := b.commandAndUndo(f, style)
+		lines := []string{command}
 		if purpose := in.Purpose(f); purpose != "" {
 			lines[0] = "For: " + style.prose(purpose, 400) + "\n" + lines[0]
 		}
@@ -89,8 +102,8 @@ func commandLines(in present.Incident, style textStyle) []string {
 			lines[0] += "\nCost: " + style.prose(f.Cost, 500)
 		}
 		lastCost = f.Cost
-		if f.Undo != "" {
-			lines = append(lines, "Undo: "+style.show(f, f.Undo, "undo"))
+		if undo != "" {
+			lines = append(lines, "Undo: "+undo)
 		}
 		return lines
 	})
@@ -128,16 +141,17 @@ func (b Batch) describe(in present.Incident) map[string]string {
 		topics["owner"] = []string{f.Owner.Phrase()}
 	}
 	if slices.Contains(in.Commands(), f) {
-		topics["command"] = []string{plainStyle.show(f, f.Command, "command")}
+		command, undo := b.commandAndUndo(f, plainStyle)
+		topics["command"] = []string{command}
 		topics["cost"] = []string{f.Cost}
-		topics["undo"] = []string{plainStyle.show(f, f.Undo, "undo")}
+		topics["undo"] = []string{undo}
 	}
 	if len(in.Others) > 0 {
 		topics["related"] = in.Related()
 		topics["objects"] = listed(in.Objects(), maxObjects, "object", func(name string) []string { return []string{name} })
 	}
 	if slices.ContainsFunc(in.Commands(), func(other *finding.Finding) bool { return other.Command != f.Command }) {
-		topics["commands"] = commandLines(in, plainStyle)
+		topics["commands"] = b.commandLines(in, plainStyle)
 	}
 	texts := map[string]string{}
 	for topic, lines := range topics {

@@ -2,10 +2,12 @@ package config
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -45,8 +47,14 @@ var sinkTypes = map[string]sinkType{
 	},
 	typeSlack: {
 		keys: httpKeys("remind"), required: []string{"url"},
-		pace:  outbox.Pace{Incidents: true, Fleet: true, GroupWait: groupWait},
-		build: func(b *builder) (outbox.Sink, error) { return sinks.NewSlack(b.endpoint("")) },
+		pace: outbox.Pace{Incidents: true, Fleet: true, GroupWait: groupWait},
+		build: func(b *builder) (outbox.Sink, error) {
+			endpoint := b.endpoint("")
+			if target, err := url.Parse(endpoint.URL); err == nil {
+				b.leadsTo(target.Path)
+			}
+			return sinks.NewSlack(endpoint)
+		},
 	},
 	typeSlackBot: {
 		keys: httpKeys("token", "channel", "remind"), required: []string{"token", "channel"},
@@ -79,7 +87,9 @@ var sinkTypes = map[string]sinkType{
 					"PagerDuty, repeat the escalation policy or set an acknowledgement timeout")
 			}
 			endpoint := b.endpoint("https://events.pagerduty.com/v2/enqueue")
-			return sinks.NewPagerDuty(endpoint, b.reveal("routingKey", b.RoutingKey))
+			routingKey := b.reveal("routingKey", b.RoutingKey)
+			b.leadsTo(routingKey)
+			return sinks.NewPagerDuty(endpoint, routingKey)
 		},
 	},
 	typeKafka: {
@@ -103,10 +113,18 @@ func httpKeys(own ...string) []string { return append(own, "url", "headers", "tl
 // builder makes one sink, and keeps the first problem that it meets.
 type builder struct {
 	*Sink
-	doc    *document
-	stdout io.Writer
-	log    zerolog.Logger
-	err    error
+	doc         *document
+	stdout      io.Writer
+	log         zerolog.Logger
+	err         error
+	destination string
+}
+
+// leadsTo takes the key that picks a channel or a service. Its issuer makes it long and random, so a few bytes of its
+// hash give nothing away.
+func (b *builder) leadsTo(key string) {
+	sum := sha256.Sum256([]byte(key))
+	b.destination = fmt.Sprintf("%x", sum[:4])
 }
 
 func (b *builder) route() (outbox.Route, error) {
@@ -123,7 +141,7 @@ func (b *builder) route() (outbox.Route, error) {
 	b.check("", err)
 	b.MinSeverity = cmp.Or(b.MinSeverity, kind.minSeverity, finding.Warning)
 	return outbox.Route{
-		Name: b.Name, Sink: sink, Filter: b.Filter, Pace: kind.pace,
+		Name: b.Name, Sink: sink, Destination: b.destination, Filter: b.Filter, Pace: kind.pace,
 		Journal: b.Type == typeStdout, Changes: b.Changes, Remind: b.Remind,
 	}, b.err
 }

@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// reofferAfter is when a sink that rejected a firing is tried again, in case it has been repaired.
-	reofferAfter = 15 * time.Minute
 	// warningMemory is how long a warning that has ended is not sent again, and maxEndedWarnings bounds those.
 	warningMemory    = 7 * 24 * time.Hour
 	maxEndedWarnings = 1000
+	// briefWarning is how long a warning may last and still be a repeat of a shorter one.
+	briefWarning = time.Hour
 )
 
 // alert is what a sink knows of one finding or, if it takes incidents, of one incident. It is stored.
@@ -30,6 +30,8 @@ type alert struct {
 	Rejected bool `json:"rejected,omitempty"`
 	// Snoozed says that someone has muted it, and is to be reminded if it outlasts that.
 	Snoozed bool `json:"snoozed,omitempty"`
+	// RemindAt is when the sink is to be brought up to date, if what it was last told no longer holds.
+	RemindAt time.Time `json:"remindAt,omitzero"`
 	// Named has the ids of the incident's findings that a message has named, and Joins counts its Joined messages.
 	Named map[string]bool `json:"named,omitempty"`
 	Joins int             `json:"joins,omitempty"`
@@ -49,7 +51,7 @@ type notice struct {
 }
 
 func (s *sender) notice(c *cluster, f *finding.Finding, held hold) notice {
-	n := notice{sender: s, cluster: c, queue: c.queue(s.Name), finding: f, held: held, alertID: f.ID}
+	n := notice{sender: s, cluster: c, queue: c.queue(s), finding: f, held: held, alertID: f.ID}
 	if s.Journal {
 		n.held = notHeld
 	}
@@ -109,6 +111,7 @@ func (n notice) announce() {
 	a.LastSeen = f.LastSeen
 	a.Notified = time.Now()
 	a.Refreshed = a.Notified
+	a.RemindAt = time.Time{}
 	a.Snoozed = false
 }
 
@@ -167,7 +170,8 @@ func (n notice) repeat() {
 		a.Snoozed = true
 		n.cluster.touch()
 	}
-	remind := (elapsed(a.Notified, route.Remind) || a.Snoozed) && !isMuted
+	isBehind := !a.RemindAt.IsZero() && !now.Before(a.RemindAt)
+	remind := (elapsed(a.Notified, route.Remind) || a.Snoozed || isBehind) && !isMuted
 	changed := elapsed(a.Refreshed, route.GroupInterval) && f.LastSeen.After(a.LastSeen) ||
 		isNewlyMuted && route.GroupInterval+route.Resend > 0
 	due := remind || changed || elapsed(a.Refreshed, route.Resend)
@@ -179,6 +183,7 @@ func (n notice) repeat() {
 	if remind {
 		kind = sinks.Reminder
 		a.Notified = now
+		a.RemindAt = time.Time{}
 		a.Snoozed = false
 	}
 	// Only an escalation, which may be held, tells a sink of a higher severity.
@@ -212,12 +217,15 @@ func messageID(subject string, kind sinks.Type, n int) string {
 // rememberEndedWarning keeps the same warning from being sent again for a while.
 func (n notice) rememberEndedWarning() {
 	if isRecurringWarning(n.finding) && !n.alert().Rejected && len(n.queue.EndedWarnings) < maxEndedWarnings {
-		n.queue.EndedWarnings[warningKey(n.finding)] = time.Now()
+		for _, key := range warningKeys(n.finding) {
+			n.queue.EndedWarnings[key] = time.Now()
+		}
 	}
 }
 
 func (n notice) repeatsRecentWarning() bool {
-	return isRecurringWarning(n.finding) && time.Since(n.queue.EndedWarnings[warningKey(n.finding)]) < warningMemory
+	isNews := func(key string) bool { return time.Since(n.queue.EndedWarnings[key]) >= warningMemory }
+	return isRecurringWarning(n.finding) && !slices.ContainsFunc(warningKeys(n.finding), isNews)
 }
 
 // isRecurringWarning leaves out states, such as a drift: each time that one begins, somebody has done something new.
@@ -226,8 +234,21 @@ func isRecurringWarning(f *finding.Finding) bool {
 	return f.Severity < finding.Critical && !present.IsState(f) && f.Kind.Info().Unit != finding.UnitRejected
 }
 
-// warningKey includes the severity, so that an info finding does not suppress a later warning.
-func warningKey(f *finding.Finding) string { return f.Severity.String() + " " + signature(f) }
+// warningKeys has a key for each thing that would make a warning news: its severity, each field, and that it lasts.
+func warningKeys(f *finding.Finding) []string {
+	same := f.Severity.String() + " " + signature(f)
+	keys := []string{same}
+	if f.LastSeen.Sub(f.FirstSeen) > briefWarning {
+		keys = append(keys, same+" lasting")
+	}
+	if isAboutWriters(f) {
+		for _, group := range f.FieldGroups() {
+			sum := sha256.Sum256([]byte(group.Name))
+			keys = append(keys, fmt.Sprintf("%s %x", same, sum[:6]))
+		}
+	}
+	return keys
+}
 
 // signature is the same for the same trouble at another time, or in another cluster.
 func signature(f *finding.Finding) string {

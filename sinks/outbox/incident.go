@@ -143,6 +143,10 @@ func (n notice) leave() (othersOpen bool) {
 	}
 	if worst > 0 {
 		// The alert falls to its worst open member, so that a later, worse one is an escalation again.
+		if a.Severity == finding.Critical {
+			// The rest often ends soon after, and then the resolve says it all.
+			a.RemindAt = time.Now().Add(longestJoinDelay)
+		}
 		a.Severity = worst
 	}
 	return worst > 0

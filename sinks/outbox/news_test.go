@@ -94,3 +94,55 @@ func TestATeamHearsOfAnOutageInItsNamespaceAndCannotMuteIt(t *testing.T) {
 		t.Error("only shop's sink should take it, and shop's mute should not silence it")
 	}
 }
+
+func TestAWarningThatReturnsIsNewsWithAnotherFieldOrOnceItLasts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var chat fakeSink
+		h := start(t, only(&chat, Pace{Incidents: true}))
+		recur := func(id, field string, lasts time.Duration) {
+			f := fight("same", "x", "y")
+			f.ID, f.FirstSeen, f.Fields = id, f.LastSeen, []finding.Field{{Path: field, Name: field}}
+			h.tell(fired(f))
+			f.LastSeen = f.FirstSeen.Add(lasts)
+			h.tell(ended(f))
+		}
+		recur("first", "timeoutSeconds", time.Minute)
+		recur("again", "timeoutSeconds", time.Hour)
+		recur("field", "sideEffects", time.Minute)
+		recur("long", "sideEffects", 2*time.Hour)
+		recur("longer", "sideEffects", 3*time.Hour)
+		chat.got(t, "firing first", "resolved first", "firing field", "resolved field", "firing long", "resolved long")
+	})
+}
+
+func TestPeopleHearThatTheCriticalPartIsOverIfTheRestGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var chat fakeSink
+		h := start(t, only(&chat, chatPace))
+		outage := critical(partOf("a", "outage"))
+		outage.Kind = finding.Lockout
+		h.tell(fired(partOf("a", "a")), fired(outage))
+		h.pass(time.Minute)
+		h.tell(ended(outage))
+		h.pass(longestJoinDelay - time.Second)
+		chat.got(t, "firing outage")
+		h.pass(time.Hour)
+		chat.got(t, "reminder a")
+		chat.last(t, "a: a outage")
+	})
+}
+
+func TestAMessageThatComesTooLateIsMarked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var pager fakeSink
+		pager.fail(errDown)
+		h := start(t, only(&pager, Pace{Incidents: true}))
+		h.tell(fired(fight("over")), fired(fight("open")), ended(fight("over")))
+		pager.fail(nil)
+		h.pass(time.Minute)
+		pager.got(t, "firing over", "firing open", "resolved over")
+		if !pager.accepted[0].Messages[0].Incident.Over || pager.accepted[1].Messages[0].Incident.Over {
+			t.Error("only the first should be marked")
+		}
+	})
+}

@@ -124,8 +124,9 @@ func (o *Outbox) Review(name string, open []finding.Finding) {
 
 // review queues what has fallen due for one sink. Only what is critical is added to a full queue: the rest can wait.
 func (s *sender) review(c *cluster, open []finding.Finding) {
-	q := c.queue(s.Name)
+	q := c.queue(s)
 	maps.DeleteFunc(q.EndedWarnings, func(_ string, at time.Time) bool { return time.Since(at) >= warningMemory })
+	q.reofferResolves(c)
 	repeated := map[string]bool{}
 	for _, f := range open {
 		known := c.Open[f.ID]
@@ -146,7 +147,7 @@ func (o *Outbox) record(c *cluster, change *finding.Change) {
 	for _, sender := range o.senders {
 		if sender.Changes && sender.takesChange(change) && sender.admit(c, finding.Info) {
 			id := messageID(change.ID, sinks.Changed, 0)
-			c.queue(sender.Name).push(c, sinks.Message{ID: id, Type: sinks.Changed, Time: change.Time, Change: change})
+			c.queue(sender).push(c, sinks.Message{ID: id, Type: sinks.Changed, Time: change.Time, Change: change})
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (o *Outbox) Reload(options Options) {
 	defer o.mu.Unlock()
 	o.configure(options)
 	for _, c := range o.clusters {
-		o.dropUnknownQueues(c)
+		o.fitQueues(c)
 	}
 	if o.stopSenders != nil {
 		o.stopSenders()
@@ -114,9 +114,11 @@ func (o *Outbox) configure(options Options) {
 	}
 }
 
-func (o *Outbox) dropUnknownQueues(c *cluster) {
+// fitQueues brings a cluster's queues to the present routes.
+func (o *Outbox) fitQueues(c *cluster) {
 	for sink, q := range c.Queues {
-		if slices.ContainsFunc(o.senders, func(known *sender) bool { return known.Name == sink }) {
+		if at := slices.IndexFunc(o.senders, func(known *sender) bool { return known.Name == sink }); at >= 0 {
+			q.catchUp(o.senders[at].Destination)
 			continue
 		}
 		if len(q.Entries) > 0 || len(q.Alerts) > 0 {

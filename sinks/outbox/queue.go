@@ -34,8 +34,12 @@ type queue struct {
 	Alerts map[string]*alert `json:"told,omitempty"`
 	// Members has the alert of each open finding, for a sink that takes incidents.
 	Members map[string]string `json:"members,omitempty"`
-	// EndedWarnings has the time when each warning ended, by warningKey.
+	// EndedWarnings has the time when each warning ended, by warningKeys.
 	EndedWarnings map[string]time.Time `json:"said,omitempty"`
+	// Unresolved has the alerts whose resolve the sink rejected.
+	Unresolved map[string]*rejectedResolve `json:"unresolved,omitempty"`
+	// Destination is that of the route by which the alerts were sent.
+	Destination string `json:"destination,omitempty"`
 	// Posts has the alerts that other clusters may share.
 	Posts map[string]*post `json:"posts,omitempty"`
 	// Each alert has a thread, and each thread the sink's last receipt. Alerts of format 1 may share a thread.
@@ -59,7 +63,7 @@ func newQueue() *queue {
 	return &queue{
 		Alerts: map[string]*alert{}, Members: map[string]string{}, EndedWarnings: map[string]time.Time{},
 		Posts: map[string]*post{}, Threads: map[string]string{}, Receipts: map[string]string{},
-		bySubject: map[string][]*entry{}, byAlert: index{},
+		Unresolved: map[string]*rejectedResolve{}, bySubject: map[string][]*entry{}, byAlert: index{},
 	}
 }
 
@@ -213,6 +217,11 @@ func (q *queue) nextMessage(wait time.Duration, committed uint64, hurry bool) (b
 	return best, rank, due
 }
 
+// hasEnded reports whether an alert's resolve is queued.
+func (q *queue) hasEnded(alertID string) bool {
+	return slices.ContainsFunc(q.bySubject[alertID], func(e *entry) bool { return e.Type == sinks.Resolved })
+}
+
 func (q *queue) receipt(alertID string) string { return q.Receipts[q.Threads[alertID]] }
 
 // setReceipt stores what the sink last returned for an alert.
@@ -236,19 +245,6 @@ func (q *queue) markStale(alertID string) {
 	if a := q.Alerts[alertID]; a != nil {
 		a.LastSeen = time.Time{}
 	}
-}
-
-// rejectAlert records that the sink refused a firing. It removes the alert's other messages, and counts them.
-func (q *queue) rejectAlert(firing *entry) int {
-	id := firing.subject
-	if q.Alerts[id] != nil {
-		q.Alerts[id] = &alert{Severity: firing.Finding.Severity, Notified: time.Now(), Rejected: true}
-	}
-	delete(q.Posts, id)
-	q.dropReceipt(id)
-	// Warnings that the sink never got must not suppress their repeats.
-	clear(q.EndedWarnings)
-	return q.remove(slices.DeleteFunc(slices.Clone(q.bySubject[id]), func(e *entry) bool { return e == firing })...)
 }
 
 // finish removes a batch that was delivered or rejected.

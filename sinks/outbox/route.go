@@ -20,6 +20,8 @@ type Route struct {
 	// Name identifies the sink in stored state, logs and metrics.
 	Name string
 	Sink Sink
+	// Destination changes when the sink leads to other people. It is stored, so it is no secret, and it may be empty.
+	Destination string
 	Filter
 	// Journal marks a record that pages nobody. It also gets explained, muted and old findings.
 	Journal bool

@@ -53,7 +53,7 @@ func (s *sender) full(q *queue) bool {
 
 // admit makes space for one more message, or counts it as dropped. What is critical always gets in.
 func (s *sender) admit(from *cluster, severity finding.Severity) bool {
-	q := from.queue(s.Name)
+	q := from.queue(s)
 	if !s.full(q) {
 		return true
 	}
@@ -156,10 +156,24 @@ func (s *sender) take(abort context.CancelFunc) (*attempt, <-chan time.Time) {
 		s.finish(chosen)
 		return nil, time.After(0)
 	}
+	s.markIfOver(chosen)
 	for _, e := range chosen.entries {
 		e.attempts++
 	}
 	return chosen, nil
+}
+
+// markIfOver keeps people from acting on a message that comes too late. A post that other clusters may share is
+// left as it is, since the fight may go on there.
+func (s *sender) markIfOver(a *attempt) {
+	m := &a.batch.Messages[0]
+	if m.Incident == nil || m.Type == sinks.Resolved || !a.queue.hasEnded(a.entries[0].subject) {
+		return
+	}
+	if !s.Fleet || len(fightSignatures(m)) == 0 {
+		m.Incident = new(*m.Incident)
+		m.Incident.Over = true
+	}
 }
 
 func (s *sender) fail(a *attempt, err error, wait time.Duration, split bool) {
@@ -189,6 +203,9 @@ func (s *sender) settle(a *attempt, receipt string, rejection error) {
 	if rejection == nil {
 		s.stats.Delivered += int64(len(a.entries))
 		a.queue.setReceipt(a.entries[0].subject, receipt)
+		for _, e := range a.entries {
+			delete(a.queue.Unresolved, e.subject)
+		}
 		if s.Fleet {
 			a.recordPost()
 		}
@@ -196,9 +213,7 @@ func (s *sender) settle(a *attempt, receipt string, rejection error) {
 		s.stats.Failed++
 		s.stats.Rejected += int64(len(a.entries))
 		for _, e := range a.entries {
-			if e.Type == sinks.Firing {
-				s.stats.Rejected += int64(a.queue.rejectAlert(e))
-			}
+			s.stats.Rejected += int64(a.queue.reject(e))
 		}
 	}
 	s.finish(a)

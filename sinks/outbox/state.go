@@ -75,11 +75,12 @@ func (c *cluster) removeOpen(id string) {
 	}
 }
 
-func (c *cluster) queue(sink string) *queue {
-	if c.Queues[sink] == nil {
-		c.Queues[sink] = newQueue()
+func (c *cluster) queue(to *sender) *queue {
+	if c.Queues[to.Name] == nil {
+		c.Queues[to.Name] = newQueue()
+		c.Queues[to.Name].Destination = to.Destination
 	}
-	return c.Queues[sink]
+	return c.Queues[to.Name]
 }
 
 // touch marks the cluster as changed, and returns its new version.
@@ -102,8 +103,13 @@ func (c *cluster) intact() bool {
 	}
 	for _, q := range c.Queues {
 		if q == nil || q.Threads == nil || q.Receipts == nil || q.Members == nil || q.EndedWarnings == nil ||
-			!filled(q.Alerts) || !filled(q.Posts) || slices.ContainsFunc(q.Entries, malformed) {
+			!filled(q.Alerts) || !filled(q.Posts) || !filled(q.Unresolved) || slices.ContainsFunc(q.Entries, malformed) {
 			return false
+		}
+		for _, r := range q.Unresolved {
+			if r.Message.Type != sinks.Resolved || malformed(&entry{Message: r.Message}) {
+				return false
+			}
 		}
 	}
 	return c.Queues != nil && filled(c.Open)
@@ -167,7 +173,7 @@ func (o *Outbox) Load(name string, data []byte) error {
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.dropUnknownQueues(c)
+	o.fitQueues(c)
 	o.drop(name)
 	o.clusters[name] = c
 	o.wakeSenders()
