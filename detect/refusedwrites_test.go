@@ -151,6 +151,14 @@ func TestRefusedPods(t *testing.T) {
 	}
 }
 
+func TestABadMatchConditionIsOnlyALockout(t *testing.T) {
+	w := emptyWorld().refusePod(builtIn("replicaset-controller"), "create", "", 403,
+		`pods "web-" is forbidden: expression 'object.a' resulted in error: no such key: a`, backoff(17)...)
+	if found := final(w.scanWith(judging("pods"))); len(found) != 1 || found[0].Kind != finding.Lockout {
+		t.Errorf("want one lockout, got %+v", found)
+	}
+}
+
 func TestEachDenyingWebhookIsOneIncident(t *testing.T) {
 	w := emptyWorld()
 	w.rounds(6, 30*time.Second, func(int) {

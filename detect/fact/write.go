@@ -52,6 +52,8 @@ func (r *request) addWrites() {
 		w.Refusal = refusalOf(r.ResponseStatus)
 	// This passes by itself, once the Namespace is gone.
 	case !isDenied && strings.Contains(r.message(), "because it is being terminated"):
+	// A matchCondition that cannot be evaluated is reported as its webhook's lockout.
+	case !isDenied && badConditionPattern.MatchString(r.message()):
 	case isDenied || w.Code == http.StatusForbidden || w.Code == http.StatusUnprocessableEntity:
 		w.Refusal = rejectionOf(r.message(), schema)
 		if w.Refusal.Reason == Invalid {
