@@ -200,8 +200,10 @@ func TestOnlyRequestsThatMetTheWebhookShowThatItWorks(t *testing.T) {
 		}
 	}
 	inShop, inNew := func(int) string { return "shop" }, func(round int) string { return fmt.Sprint("ci-", round) }
+	// refused is for a validating webhook, whose calls leave no annotation.
 	refused := func(code int32, message string) func(*world) {
 		return func(w *world) {
+			w.events[len(w.events)-1].Annotations = nil
 			*w.reject("pods", "shop", "").ResponseStatus = metav1.Status{Code: code, Message: message}
 		}
 	}
@@ -226,6 +228,18 @@ func TestOnlyRequestsThatMetTheWebhookShowThatItWorks(t *testing.T) {
 			refused(403, `pods "web" is forbidden: exceeded quota: pods, requested: pods=1`))},
 		{"PodSecurity, which may come before it", between(inShop,
 			refused(403, `pods "web" is forbidden: violates PodSecurity "restricted:latest"`)), lockout, nil},
+		{name: "requests that called it, and that PodSecurity then refused", play: between(inShop, func(w *world) {
+			*w.reject("pods", "shop", "").ResponseStatus = metav1.Status{Code: 403, Message: "violates PodSecurity"}
+			w.called("widgets")
+		})},
+		{"requests that it was not called for, and that another webhook let through", between(inShop, func(w *world) {
+			w.failOpen().Annotations = map[string]string{"failed-open.validating.webhook.admission.k8s.io/0": "a.example.org"}
+		}), []string{"critical lockout", "warning bypass"}, nil},
+		{"requests that its selector leaves out, after a new CA", func() *world {
+			w := between(inShop, func(*world) {})()
+			w.patch(injector, bundle("new"))
+			return w.pass("pods", "shop").wait(3 * time.Minute)
+		}, lockout, []string{"Status:firing"}},
 		{"a controller that backs off, among objects that have not opted in", func() *world {
 			w := newWorld(func(c *admissionv1.MutatingWebhookConfiguration) {
 				c.Webhooks[0].ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"check": "true"}}
@@ -275,6 +289,16 @@ func TestErrorsThatNameNoWebhook(t *testing.T) {
 			lockout, []string{"(unnamed webhook) rejected 10", "resulted in error: (hidden)", "Command: Cost:"}},
 		{name: "a policy's expression", play: failing(newWorld(conditional), 403, `widgets "a" is forbidden: `+
 			`ValidatingAdmissionPolicy 'p' with binding 'b' denied request: expression 'x' resulted in error: no such key: x`)},
+		{"a patch that leaves no valid object", failing(newWorld(conditional), 500,
+			"Internal error occurred: json: cannot unmarshal hunter2", "second.example.com"),
+			lockout, []string{"does not fit: json: cannot unmarshal]"}},
+		{"a patch that fits other objects", func() *world {
+			w := newWorld()
+			return w.rounds(17, 0, func(round int) {
+				w.reject("pods", "shop", "").ResponseStatus.Message = badPatch
+				w.called("widgets").pass("pods", "shop").called("widgets").wait(5 * time.Millisecond << round)
+			})
+		}, []string{"warning lockout"}, []string{"Status:firing"}},
 		{"a patch that does not fit", failing(newWorld(conditional), 500, badPatch, hookName, "second.example.com"),
 			lockout, []string{"its patch cannot be applied", onlySecond + `"matchConditions":[{"name":"tussle-off"`}},
 	})
@@ -283,7 +307,8 @@ func TestErrorsThatNameNoWebhook(t *testing.T) {
 func TestAdviceFollowsTheCause(t *testing.T) {
 	uninstalled := func() *world {
 		w := newWorld()
-		w.log(deployer, "delete", auditv1.ObjectReference{Resource: "services", Namespace: "widget-system", Name: "hook"}, 200)
+		service := auditv1.ObjectReference{Resource: "services", Namespace: "widget-system", Name: "hook"}
+		w.log(deployer, "delete", service, 200)
 		return w.failing(`service "hook" not found`).failing(`service "hook" not found`)
 	}
 	lockout := []string{"critical lockout"}
@@ -301,6 +326,56 @@ func TestAdviceFollowsTheCause(t *testing.T) {
 			return w.failing("context deadline exceeded")
 		}, lockout, []string{"Fields:[]", "Trigger: "}},
 	})
+}
+
+func TestPeopleAreToldAgainIfTheyNeedAnotherCommand(t *testing.T) {
+	const noService = `service "hook" not found`
+	namesake := func(w *world) {
+		w.name = "gadgets"
+		w.create(deployer, func(c *admissionv1.MutatingWebhookConfiguration) {
+			c.Webhooks[0].ClientConfig.Service.Name = "gadget"
+		})
+		w.rounds(5, time.Second, func(int) {
+			status := w.reject("pods", "shop", noEndpoints).ResponseStatus
+			status.Message = strings.Replace(status.Message, "https://hook.", "https://gadget.", 1)
+			w.called("gadgets")
+		})
+	}
+	for name, story := range map[string]struct {
+		first string
+		next  func(*world)
+		// command is a part of the one that is now offered.
+		command string
+		isNews  bool
+	}{
+		"it crashes in another way": {noEndpoints, func(w *world) { w.failing("connection refused") }, "Ignore", false},
+		"it hangs":                  {noEndpoints, func(w *world) { w.failing("i/o timeout") }, "tussle-off", true},
+		"it no longer hangs":        {"i/o timeout", func(w *world) { w.failing(noEndpoints) }, "tussle-off", false},
+		"its Service is back":       {noService, func(w *world) { w.failing(badCA) }, "Ignore", true},
+		"a namesake fails":          {noEndpoints, namesake, "configuration gadgets -p", true},
+	} {
+		w, rules := newWorld().failing(story.first), trusting()
+		d := w.scanWith(rules)
+		d.Updates()
+		w.events = nil
+		story.next(w)
+		d.Observe(digest(rules, w.events))
+		updates, open := d.Updates(), d.Open()
+		if len(updates) > 0 != story.isNews || len(open) != 1 || !strings.Contains(open[0].Command, story.command) {
+			t.Errorf("%s: %d updates, and open is %+v", name, len(updates), open)
+		}
+	}
+}
+
+func TestACommandLeavesOutAConfigurationThatIsGone(t *testing.T) {
+	w := newWorld()
+	w.name = "gadgets"
+	w.create(deployer, func(c *admissionv1.MutatingWebhookConfiguration) { c.Webhooks[0].Name = "b.example.com" })
+	w.failing(`service "hook" not found`).delete(deployer)
+	command := w.failing(`service "hook" not found`).scan()[0].Command
+	if !strings.Contains(command, "delete mutatingwebhookconfiguration/widgets") || strings.Contains(command, "gadgets") {
+		t.Error(command)
+	}
 }
 
 func TestHangs(t *testing.T) {

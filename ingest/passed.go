@@ -17,7 +17,7 @@ const (
 	maxPassClasses = 50_000
 )
 
-// RequestClass is a kind of request: all that a webhook's rules can tell of it, and the webhooks that it is seen to meet.
+// RequestClass is a kind of request: all that a webhook's rules can tell of it, and the webhooks that it met.
 type RequestClass struct {
 	Cluster, Verb, Group, Resource, Subresource, Namespace string
 	// Called has " CONFIGURATION/WEBHOOK " for each mutating webhook, or is "*" where those could not be read.

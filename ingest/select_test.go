@@ -102,7 +102,7 @@ func TestLookAlikesDoNotMisleadSelect(t *testing.T) {
 		"message":          {`,"code":200`, `,"message":"a,\"code\":500}","code":409`},
 		"annotation value": {"because", "failed-open.x"},
 		"annotation":       {`"why"`, `"failed-open.validating.webhook.admission.k8s.io/round_0_index_0"`},
-		"calls":            {`"why"`, called(0, "b.example.com") + called(1, "a.example.com") + called(2, "b.example.com") + `"why"`},
+		"calls":            {`"why"`, called(0, "b.io") + called(1, "a.io") + called(2, "b.io") + `"why"`},
 		"escaped key":      {`"why"`, `"f\u0061iled-open.x"`},
 		"early annotation": {`,"annotations":{"why":"because"}`, "",
 			`"responseObject"`, `"annotations":{"failed-open.x":""},"responseObject"`},

@@ -53,7 +53,7 @@ var (
 		`(:\s+(?:failed\s+to\s+configure|expression\s+'|compilation\s+error))?` +
 		`|conversion\s+webhook\s+for\s+([a-z0-9.-]+)/\w+,\s+Kind=(\w+)\s+(?:failed:)?` +
 		`|is\s+forbidden:\s+\[?(expression)\s+'` +
-		`|Internal\s+error\s+occurred:\s+(\w+\s+operation\s+does\s+not\s+apply|error\s+in\s+\w+\s+for\s+path)`)
+		`|` + fact.BadPatchError)
 	colourPattern       = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
 	continuationPattern = regexp.MustCompile(`\\\n +\\?`)
 	// marginPattern is what Terraform, a mail or a chat puts before each line.
@@ -174,7 +174,7 @@ func (m marker) read() Complaint {
 		c.Call = &fact.FailedCall{Message: "the expression of a matchCondition resulted in error"}
 		c.condition = bare(rest)
 	case m.group(patchGroup) != "":
-		c.Call = &fact.FailedCall{Message: "a webhook's patch operation does not apply"}
+		c.Call = &fact.FailedCall{Message: fact.BadPatchWords}
 	default:
 		c.readError(words.Shorten(rest, maxError))
 	}

@@ -40,6 +40,8 @@ type FailedCall struct {
 	Object finding.Object `json:"object,omitzero"`
 	// Annotated says that the event has the annotation which each call to this mutating webhook leaves.
 	Annotated bool `json:"annotated,omitempty"`
+	// Called is as in a Pass, for a request that went through.
+	Called string `json:"-"`
 	// Message is the apiserver's error, and Address what its URL names. A bypass has neither.
 	Message string  `json:"message,omitempty"`
 	Address Address `json:"address,omitzero"`
@@ -117,6 +119,7 @@ func (r *request) addFailedCalls() {
 		for i := 0; i < len(keys) && !r.isDryRun(); i++ {
 			call := r.addCall(failedOpen[i], "bypassed ")
 			call.Open = true
+			call.Called = r.called()
 			call.Along = slices.Delete(slices.Clone(failedOpen), i, i+1)
 			call.noteKind(keys[i])
 		}

@@ -9,6 +9,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unique"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/tussle/tussle/detect/gitops"
 	"github.com/tussle/tussle/detect/object"
@@ -84,12 +87,11 @@ type Pass struct {
 	// Marks and Origins are as in ingest.PassSlot, and Called as in ingest.RequestClass.
 	Marks, Origins uint64
 	Called         string
-	// IsRefused marks a request that got past the webhooks to a quota, or to the answer of the one that it was DeniedBy.
-	IsRefused bool
-	DeniedBy  string
+	// IsRefused marks a request that was refused in the end. It got answers from the webhooks that it Called, from the
+	// one that it was DeniedBy, and from all if it IsOverQuota.
+	IsRefused, IsOverQuota bool
+	DeniedBy               string
 }
-
-const unreadCalls = "*"
 
 // Met reports whether the requests are known to have called a mutating webhook.
 func (p *Pass) Met(configuration, webhook string) bool {
@@ -98,12 +100,21 @@ func (p *Pass) Met(configuration, webhook string) bool {
 
 // Missed reports whether they are known not to have, in a log that shows the calls to that webhook.
 func (p *Pass) Missed(configuration, webhook string) bool {
-	return p.Called != unreadCalls && !p.Met(configuration, webhook)
+	return p.Called != "*" && !p.Met(configuration, webhook)
 }
 
-// PassOf returns the Pass of one request, whose calls to mutating webhooks are not looked at.
-func PassOf(class Class, key uint64, origin Origin) *Pass {
-	return &Pass{Class: class, Marks: 1 << (key % 64), Origins: cmp.Or(origin.Bits, math.MaxUint64), Called: unreadCalls}
+// PassOf returns the Pass of one request, which has made a call or been refused.
+func PassOf(key uint64, class Class, origin Origin, called string) *Pass {
+	return &Pass{Class: class, Marks: 1 << (key % 64), Origins: cmp.Or(origin.Bits, math.MaxUint64), Called: called}
+}
+
+// called is the request's Pass.Called.
+func (r *request) called() (names string) {
+	for _, key := range r.annotationKeys(mutationPrefix) {
+		call := gjson.Parse(r.Annotations[key])
+		names += " " + call.Get("configuration").Str + "/" + call.Get("webhook").Str + " "
+	}
+	return unique.Make(names).Value()
 }
 
 // Between returns a fact for the first and for the last of some requests that passed within one slot of time.
@@ -125,9 +136,12 @@ func (p Pass) Between(first, last time.Time) []*Packed {
 	return []*Packed{at(first, unmarked), at(last, p)}
 }
 
-var deniedByPattern = regexp.MustCompile(`^admission webhook "([^"]+)" denied the request`)
+var (
+	deniedByPattern = regexp.MustCompile(`^admission webhook "([^"]+)" denied the request`)
+	quotaPattern    = regexp.MustCompile(`^\S+(?: "[^"]*")? is forbidden: (?:exceeded|failed|insufficient) quota`)
+)
 
-// mayBeAnswered covers the codes of a quota, and those that webhooks give their denials.
+// mayBeAnswered covers the codes of validation and of quotas, and those that webhooks give their denials.
 func mayBeAnswered(h Header) bool {
 	codes := []int{http.StatusBadRequest, http.StatusForbidden, http.StatusUnprocessableEntity}
 	return slices.Contains(codes, h.Code) && h.Class().ReachesWebhooks()
@@ -138,18 +152,23 @@ func (r *request) addAnswer() {
 	if r.succeeded() || !mayBeAnswered(r.header()) {
 		return
 	}
-	denial := deniedByPattern.FindStringSubmatch(r.message())
-	isOverQuota := strings.Contains(r.message(), " is forbidden: exceeded quota: ") &&
-		!denialPattern.MatchString(r.message()) && r.failedOpenKeys() == nil
-	if denial == nil && !isOverQuota {
+	var deniedBy, called string
+	if denial := deniedByPattern.FindStringSubmatch(r.message()); denial != nil {
+		deniedBy = words.Intern(denial[1])
+	}
+	isOverQuota := false
+	// A call that failed open is no answer.
+	if r.failedOpenKeys() == nil {
+		called, isOverQuota = r.called(), quotaPattern.MatchString(r.message())
+	}
+	if deniedBy+called == "" && !isOverQuota {
 		return
 	}
 	f := r.add("answered")
-	f.Pass = PassOf(r.header().Class(), f.Key, r.origin)
+	f.Pass = PassOf(f.Key, r.header().Class(), r.origin, called)
 	f.Pass.IsRefused = true
-	if denial != nil {
-		f.Pass.DeniedBy = words.Intern(denial[1])
-	}
+	f.Pass.IsOverQuota = isOverQuota
+	f.Pass.DeniedBy = deniedBy
 }
 
 func (r *request) header() Header {

@@ -17,12 +17,20 @@ import (
 // MaxCondition is the length to which a FailedCall's Condition is cut.
 const MaxCondition = 1024
 
+// BadPatchError matches the start of the errors of a patch that cannot be applied, or that leaves no valid object.
+// Such faults in what the client itself sent give 400 or 422, with other words before them.
+const BadPatchError = `Internal\s+error\s+occurred:\s+(\w+\s+operation\s+does\s+not\s+apply|` +
+	`error\s+in\s+\w+\s+for\s+path|testing\s+value|json:\s+cannot\s+unmarshal|illegal\s+base64\s+data|quantities\s+must\s+match|` +
+	`admission\s+webhook\s+\S+\s+attempted\s+to\s+modify)`
+
+// BadPatchWords begin the Message of such a call.
+const BadPatchWords = "a webhook's patch does not fit"
+
 var (
 	// Of CEL's errors, only the commonest is known to quote nothing but a key.
 	badConditionPattern = regexp.MustCompile(
 		`(?s)^\S+(?: "[^"]*")? is forbidden: \[?expression '(.*?)' resulted in error: (no such key: [\w./-]+)?`)
-	badPatchPattern = regexp.MustCompile(
-		`^Internal error occurred: (?:(\w+) operation does not apply|error in (\w+) for (?:path|from))`)
+	badPatchPattern = regexp.MustCompile(`^` + BadPatchError)
 )
 
 func (r *request) addBadCondition() {
@@ -46,7 +54,7 @@ func (r *request) addBadPatch() {
 	last := gjson.Parse(r.Annotations[slices.MaxFunc(keys, compareCallOrder)])
 	if webhook := last.Get("webhook").Str; webhook != "" && !last.Get("mutated").Bool() {
 		match := badPatchPattern.FindStringSubmatch(r.message())
-		r.addCall(webhook, "rejected ").Message = words.Intern(match[1] + match[2] + " operation does not apply")
+		r.addCall(webhook, "rejected ").Message = words.Intern(BadPatchWords + ": " + withoutQuotes(match[1]))
 	}
 }
 

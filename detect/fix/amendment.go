@@ -156,8 +156,8 @@ func CostOf(e admission.Exemption) string {
 	if len(e.Unchecked) == 0 {
 		return ""
 	}
-	return "The webhook stops checking the following, even while its backend is up, so limit who may write them: " +
-		strings.Join(e.Unchecked, "; ") + "."
+	return "The webhook stops checking or mutating the following, even while its backend is up. " +
+		"Make sure that they can do without it, and limit who may write them: " + strings.Join(e.Unchecked, "; ") + "."
 }
 
 // AddExemption lets the advice sum up a patch, in place of the paragraphs that would describe it.

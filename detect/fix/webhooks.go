@@ -35,7 +35,7 @@ type Webhook struct {
 	FailsOpen bool           `json:"failsOpen,omitempty"`
 }
 
-// Fault is what a command has to end.
+// Fault is what a command has to end. It is stored, so new ones go last.
 type Fault int
 
 // Calls that are Refused fail at once. Where they Hang, Ignore would still wait for them.

@@ -102,36 +102,6 @@ func withConditionsWebhook(c *engine.Cluster, f *fact.Fact) *fact.Fact {
 	return &named
 }
 
-// errorRun follows the errors of an outage whose cause changes, as when a backend comes back with another certificate.
-type errorRun struct {
-	// Trait is that of the latest errors, of which there were Count in a row. Lasting is the last to have had enough.
-	Trait   string `json:"trait"`
-	Count   int    `json:"count"`
-	Lasting string `json:"lasting,omitempty"`
-}
-
-// trait is the failure that advice and commands are for.
-func (o *outage) trait() string { return cmp.Or(o.Errors.Lasting, o.Failures.Top()) }
-
-func (o *outage) followCause(c *engine.Cluster, e *episode.Episode, trait string, enough int) {
-	run := &o.Errors
-	if trait != run.Trait {
-		*run = errorRun{Trait: trait, Lasting: run.Lasting}
-	}
-	run.Count++
-	if run.Count < enough || run.Lasting == trait {
-		return
-	}
-	// A Service that is back must not have its webhooks deleted as left over.
-	if run.Lasting == NoService {
-		o.Traits = slices.DeleteFunc(o.Traits, func(known string) bool { return known == NoService })
-	}
-	run.Lasting = trait
-	if _, webhook := findWebhook(c, o.Object, e.Subject.Name); webhook != nil && e.HasFired() {
-		o.readCABundle(webhook, e.Last)
-	}
-}
-
 // investigate looks for the failing webhook's configuration and backend, and in their past for a cause.
 func (r *rule) investigate(c *engine.Cluster, e *episode.Episode) {
 	c.CatchUp()
@@ -140,12 +110,7 @@ func (r *rule) investigate(c *engine.Cluster, e *episode.Episode) {
 		r.investigateConversion(c, e)
 		return
 	}
-	h, webhook := findWebhook(c, o.Object, name)
-	if h != nil {
-		o.Object = h.Object
-	}
-	address := cmp.Or(o.Backend.Address, fact.AddressOf(webhook))
-	o.Backend = backendOf(c, address, o.Object, append([]string{name}, o.Along...))
+	h, webhook := o.findBackend(c, name)
 	for _, failed := range o.Traffic.Classes {
 		o.victims.add(failed.Class, o.Backend.Address)
 	}
@@ -154,12 +119,23 @@ func (r *rule) investigate(c *engine.Cluster, e *episode.Episode) {
 		r.findTrigger(e, h)
 	}
 	r.findDeletions(e)
-	if e.Subject.Kind == finding.Bypass && o.Fault == "" && o.Traits == nil && address != (fact.Address{}) {
+	if e.Subject.Kind == finding.Bypass && o.Fault == "" && o.Traits == nil && o.Backend.Address != (fact.Address{}) {
 		o.borrowCause(c, e)
 	}
 	if webhook != nil && o.Fault == "" {
 		o.readCABundle(webhook, e.Last)
 	}
+}
+
+// findBackend notes the webhook's configuration and the webhooks beside it, and returns what findWebhook does.
+func (o *outage) findBackend(c *engine.Cluster, name string) (*history.History, *object.Part) {
+	h, webhook := findWebhook(c, o.Object, name)
+	if h != nil {
+		o.Object = h.Object
+	}
+	address := cmp.Or(o.Backend.Address, fact.AddressOf(webhook))
+	o.Backend = backendOf(c, address, o.Object, append([]string{name}, o.Along...))
+	return h, webhook
 }
 
 // backendOf gathers the webhooks at an address. The named ones are among them, whether or not a body has shown them.

@@ -154,7 +154,7 @@ func (o *outage) describeLockout(s *episode.Draft, how string) {
 		o.offerFix(s, fix.Hang)
 	case slices.Contains(s.Situation.Traits, NoService):
 		o.offerFix(s, fix.LeftOver)
-	case o.Failures.Of(BadPatch) > 0:
+	case o.trait() == BadPatch:
 		o.offerFix(s, fix.BadPatch)
 	default:
 		o.offerFix(s, fix.Refused)
@@ -191,7 +191,7 @@ func (o *outage) offerFix(s *episode.Draft, fault fix.Fault) {
 		backend.Webhooks = []fix.Webhook{{Name: s.Webhook, Object: o.Object}}
 	}
 	// These are one webhook's faults, so the others on its backend are left to do their work.
-	if trait := o.trait(); (trait == BadCondition || trait == BadPatch) && o.Object.Name != "" {
+	if o.dependsOnObject() && o.Object.Name != "" {
 		backend = fix.Backend{Webhooks: []fix.Webhook{{Name: s.Webhook, Object: o.Object}}, Complete: true, Shared: true}
 	}
 	if !slices.Contains(s.Situation.Traits, "static") {

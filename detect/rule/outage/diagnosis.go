@@ -56,7 +56,7 @@ type callFailure struct {
 var callFailures = []callFailure{
 	// The expression that this error quotes may hold any other sign.
 	{BadCondition, "one of its matchConditions cannot be evaluated", []string{"resulted in error"}},
-	{BadPatch, "its patch cannot be applied", []string{"operation does not apply", "undecodable patch"}},
+	{BadPatch, "its patch cannot be applied", []string{fact.BadPatchWords, "undecodable patch"}},
 	{NoEndpoints, "its Service has no endpoints", []string{"no endpoints available"}},
 	{NoPort, "its Service does not have the port that the webhook calls", []string{"no service port"}},
 	{AddressRefused, "the control plane refuses to dial its address", []string{"Address is not allowed"}},

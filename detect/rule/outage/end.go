@@ -103,6 +103,8 @@ func (o *outage) describeRepair(c *engine.Cluster, name string, h *history.Histo
 			return who + " removed the webhook." + mayBeDown
 		case change.Field.IsAddress():
 			return "Calls succeed again, after " + who + " " + describeChange(change) + "."
+		case change.Field.Name == object.FailurePolicy && change.To.String() == "Fail":
+			return "It no longer fails open, since " + who + " " + describeChange(change) + "." + mayBeDown
 		case write.Write.Schema.IsVital(change.Field):
 			return "The webhook was relaxed: " + who + " " + describeChange(change) + "." + mayBeDown
 		}
@@ -174,15 +176,17 @@ func passOutages(c *engine.Cluster, kind finding.Kind, at time.Time, pass *fact.
 // failed, or the rules say so.
 func isLike(c *engine.Cluster, e *episode.Episode, pass *fact.Pass) bool {
 	o, name, class := outageOf(e), e.Subject.Name, pass.Class
+	met := o.Annotated && pass.Met(o.Object.Name, name)
+	// An objectSelector or a condition leaves some requests of a class out, and a bad patch may fit most objects.
+	isSpared := o.Annotated && pass.Missed(o.Object.Name, name) || o.Intermittent && o.dependsOnObject()
 	switch {
-	case cmp.Or(pass.DeniedBy, name) != name:
+	case pass.IsRefused && !pass.IsOverQuota && pass.DeniedBy != name && !met:
 		return false
-	// An objectSelector or a condition leaves some requests of a class out. After a change, that may be the relief.
-	case o.Annotated && pass.Missed(o.Object.Name, name) && !o.isReconfigured(c, e.Last):
+	case isSpared && !o.mayBeRelaxed(c, e):
 		return false
 	case o.Only != fact.Class{}:
 		return class == o.Only
-	case o.Annotated && pass.Met(o.Object.Name, name):
+	case met:
 		return true
 	}
 	if o.Traffic.Of(class) != nil {
@@ -198,12 +202,16 @@ func isLike(c *engine.Cluster, e *episode.Episode, pass *fact.Pass) bool {
 	return webhook != nil && h.Live() != nil && c.Parsed(webhook).SurelyIntercepts(class, c.Namespaces)
 }
 
-// isReconfigured reports whether the webhook's configuration may have changed since a call to it.
-func (o *outage) isReconfigured(c *engine.Cluster, called time.Time) bool {
+// mayBeRelaxed reports whether a write since the last failure may have changed which requests meet the webhook.
+func (o *outage) mayBeRelaxed(c *engine.Cluster, e *episode.Episode) bool {
 	c.CatchUp()
+	selects := func(d object.Delta) bool {
+		return d.Field == object.Itself || d.Field.Webhook == e.Subject.Name && !d.Field.IsAddress()
+	}
 	h := c.Histories.Find(o.Object)
 	return h != nil && slices.ContainsFunc(h.Log, func(write *history.Entry) bool {
-		return write.TellsOfChange() && write.At.After(called.Add(-takesEffect))
+		return write.At.After(e.Last.Add(-takesEffect)) && (write.Outcome == history.Accepted || write.Gap ||
+			slices.ContainsFunc(write.Own, selects) || slices.ContainsFunc(write.Revealed, selects))
 	})
 }
 

@@ -160,7 +160,7 @@ func (r *rule) OnFact(c *engine.Cluster, f *fact.Fact) bool {
 		return true
 	}
 	if f.Call.Open {
-		passOutages(c, finding.Lockout, f.At, fact.PassOf(f.Call.Class, f.Key, f.Call.Origin))
+		passOutages(c, finding.Lockout, f.At, fact.PassOf(f.Key, f.Call.Class, f.Call.Origin, f.Call.Called))
 		if e := c.OpenAt(episode.Subject{Kind: finding.Lockout, Name: f.Call.Webhook}, f.At); e != nil && f.At.After(e.Last) {
 			outageOf(e).FailsOpen = true
 		}
@@ -197,9 +197,13 @@ func (r *rule) onFailure(c *engine.Cluster, f *fact.Fact) {
 		e = c.Begin(about, begun(about.Kind), finding.Metadata, f.Evidence, &outage{})
 	}
 	o := outageOf(e)
+	// The failures before this one may have been a blip of a namesake.
+	if !e.HasFired() && f.Call.Object.Name != "" {
+		o.Object = f.Call.Object
+	}
 	o.add(f)
 	if !f.Call.Open {
-		o.followCause(c, e, failureOf(f.Call).trait, settings.Requests)
+		r.followCause(c, e, f)
 	}
 	r.backendNamespaces.Add(o.Backend.Address.Namespace, struct{}{})
 	isNewClass := o.Traffic.Of(f.Call.Class) == nil
@@ -273,11 +277,12 @@ func failsOneIn(c *engine.Cluster, e *episode.Episode, n int, from, until time.T
 	return outageOf(e).Traffic.Between(from, until).FailsOneIn(n) || passesProveLittle(c, e)
 }
 
-// passesProveLittle holds where objects have to opt in, and the log does not show which requests met the webhook.
+// passesProveLittle holds where only some objects make calls fail, or where objects have to opt in and the log does
+// not show which requests met the webhook.
 func passesProveLittle(c *engine.Cluster, e *episode.Episode) bool {
 	o := outageOf(e)
 	_, webhook := findWebhook(c, o.Object, e.Subject.Name)
-	return !o.Annotated && webhook != nil && c.Parsed(webhook).IsOptIn()
+	return o.dependsOnObject() || !o.Annotated && webhook != nil && c.Parsed(webhook).IsOptIn()
 }
 
 // fire makes a finding of an episode, unless it is one.
