@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tussle/tussle/detect/fact"
+	"github.com/tussle/tussle/detect/history"
 	"github.com/tussle/tussle/sinks/present"
 	"github.com/tussle/tussle/sinks/report"
 )
@@ -22,9 +23,8 @@ const (
 )
 
 // fold replaces sorted rows, some of which may be folded already, by fewer that give the same counts. Within each
-// foldPeriod, the first and the last write of each sort stay whole, and one row stands for those between them. Where
-// one fight turns into another without a pause, a timeline may so count a few shared refusals with the wrong one.
-func fold(rows []queuedRow, shapes map[ID]ID, staysWhole func(Row) bool) (kept []queuedRow) {
+// foldPeriod, the first and the last write of each sort stay whole, and one row stands for those between them.
+func fold(rows []queuedRow, shapes map[ID]shape, staysWhole func(Row) bool) (kept []queuedRow) {
 	for len(rows) > 0 {
 		end := rows[0].At.Truncate(foldPeriod).Add(foldPeriod)
 		n := slices.IndexFunc(rows, func(r queuedRow) bool { return !r.At.Before(end) || staysWhole(r.Row) })
@@ -33,13 +33,43 @@ func fold(rows []queuedRow, shapes map[ID]ID, staysWhole func(Row) bool) (kept [
 		}
 		// A write that stays whole is a period by itself, so that what came before is counted apart.
 		n = max(n, 1)
-		kept = append(kept, foldPeriodOf(rows[:n], shapes)...)
+		for _, fight := range splitFights(rows[:n], shapes) {
+			kept = append(kept, foldPeriodOf(fight, shapes)...)
+		}
 		rows = rows[n:]
 	}
 	return kept
 }
 
-func foldPeriodOf(rows []queuedRow, shapes map[ID]ID) (kept []queuedRow) {
+// shape is the same for effects that differ only in their values.
+type shape struct {
+	id      ID
+	outcome history.Outcome
+}
+
+// splitFights cuts the rows where a run of changes begins after all others have ended. Two fights may share their
+// refusals and no-ops, and one row must not stand for those of both.
+func splitFights(rows []queuedRow, shapes map[ID]shape) (fights [][]queuedRow) {
+	changes := slices.DeleteFunc(slices.Clone(rows), func(r queuedRow) bool {
+		effect := history.Effect{Request: history.Request{Outcome: shapes[r.Effect].outcome}}
+		return r.Revealed == 0 && !effect.MayChange()
+	})
+	runs := runsOf(changes, resumptions(rows), func(id ID) ID { return shapes[id].id })
+	slices.SortFunc(runs, func(a, b []queuedRow) int { return a[0].At.Compare(b[0].At) })
+	var busyUntil time.Time
+	for _, run := range runs {
+		if run[0].At.After(busyUntil) {
+			if n := countUntil(rows, run[0].At.Add(-1)); n > 0 {
+				fights = append(fights, rows[:n])
+				rows = rows[n:]
+			}
+		}
+		busyUntil = fact.Later(busyUntil, run[len(run)-1].end())
+	}
+	return append(fights, rows)
+}
+
+func foldPeriodOf(rows []queuedRow, shapes map[ID]shape) (kept []queuedRow) {
 	resumed := resumptions(rows)
 	isVaried := func(r queuedRow) bool { return r.Varied }
 	rare := slices.DeleteFunc(slices.Clone(rows), func(r queuedRow) bool { return !isVaried(r) })
@@ -51,7 +81,7 @@ func foldPeriodOf(rows []queuedRow, shapes map[ID]ID) (kept []queuedRow) {
 		}
 	}
 	slices.SortFunc(rare, func(a, b queuedRow) int { return compareRows(a.Row, b.Row) })
-	for _, run := range runsOf(rare, resumed, func(id ID) ID { return shapes[id] }) {
+	for _, run := range runsOf(rare, resumed, func(id ID) ID { return shapes[id].id }) {
 		if writesIn(run) >= fewestVaried {
 			run = foldMiddle(run, shownValues, true)
 		}

@@ -89,12 +89,13 @@ func (t *tx) foldOldest(o *objectRow, b *objectBatch, added []queuedRow, whole i
 	// The period that was folded last is folded again, together with what has come since.
 	folded := o.foldedAt
 	from := max(0, nanos(folded.Truncate(foldPeriod))-1)
-	shapes := map[ID]ID{}
-	var effect, shape ID
-	t.each("SELECT id, shape FROM effects WHERE object = ? AND last_at > ?", values{o.id, from}, values{&effect, &shape},
-		func() { shapes[effect] = shape })
+	shapes := map[ID]shape{}
+	var effect ID
+	var stored shape
+	t.each("SELECT id, shape, outcome FROM effects WHERE object = ? AND last_at > ?", values{o.id, from},
+		values{&effect, &stored.id, &stored.outcome}, func() { shapes[effect] = stored })
 	for id, e := range b.Effects {
-		shapes[id] = e.shape()
+		shapes[id] = shape{e.shape(), e.Outcome}
 	}
 	var all []queuedRow
 	t.eachRow(" WHERE object = ? AND at > ?", values{o.id, from}, func(row Row) { all = append(all, queuedRow{Row: row}) })

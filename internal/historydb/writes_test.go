@@ -104,7 +104,8 @@ func sameAsLog(t *testing.T, stored timelinetest.Scan, c *timelinetest.Cluster, 
 func testFoldedEqualsLog(t *testing.T, open opener) {
 	db := open()
 	db.keepsWhole = 20
-	for seed := range uint64(6) {
+	// In the last three, one fight turns into another, and they share their refusals.
+	for _, seed := range []uint64{0, 1, 2, 3, 4, 5, 25, 45, 53} {
 		random := rand.New(rand.NewPCG(seed, 2))
 		c := randomLife(random, 8, 200)
 		name := fmt.Sprint("seed-", seed)
