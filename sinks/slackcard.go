@@ -149,6 +149,9 @@ func (b Batch) headline(m Message, title string) []string {
 		top += " · " + link(page, "Open the incident")
 	}
 	lines := []string{top, escape(f.Summary, 600), place}
+	if note := recoveryNote(f); note != "" {
+		lines = append(lines, escape(note, 600))
+	}
 	if f.Decision != nil {
 		lines = append(lines, escape(f.Decision.Sentence(time.UTC), 600))
 	}

@@ -62,3 +62,15 @@ func TestAnIncidentThatOutlastsItsOutageTellsOfEachEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAlertSaysThatItsOutageIsRecovering(t *testing.T) {
+	endpoint, requests := receive(t, "ok")
+	m := fight("a", Firing)
+	m.Finding.Kind, m.Finding.Recovering, m.Finding.Resolution = finding.Lockout, true, "ana relaxed it."
+	for _, sink := range []sender{must(NewSlack(endpoint)), must(NewPagerDuty(endpoint, "routing-key"))} {
+		sendLinked(t, sink, m)
+		if body := (<-requests).body; !strings.Contains(body, "too early to be sure. ana relaxed it.") {
+			t.Errorf("%T sent %s", sink, body)
+		}
+	}
+}

@@ -80,7 +80,11 @@ func fieldLines(f *finding.Finding, quote quoter) []string {
 	return listed(f.FieldGroups(), maxGroups, "field", func(g finding.FieldGroup) []string {
 		values := listed(g.Values, maxValues, "value", func(v finding.Value) []string {
 			line := "• " + quote(v.Text, 400)
-			if v.Writer != "" {
+			switch v.Writer {
+			case "":
+			case "before":
+				line += " before"
+			default:
 				line += " set by " + quote(v.Writer, 100)
 			}
 			return []string{line}
@@ -107,6 +111,14 @@ func (b Batch) commandLines(in present.Incident, style textStyle) []string {
 		}
 		return lines
 	})
+}
+
+// recoveryNote says why an outage has no command. A guard's details say so themselves.
+func recoveryNote(f *finding.Finding) string {
+	if !f.Recovering || present.IsState(f) {
+		return ""
+	}
+	return strings.TrimSpace("It seems to be recovering, but it is too early to be sure. " + f.Resolution)
 }
 
 // fixLines has the best lasting fix. Its cost comes before the patch, which a cut may leave out.
@@ -136,6 +148,9 @@ func (b Batch) describe(in present.Incident) map[string]string {
 		"summary": {f.Summary}, "description": f.Details, "advice": {f.Advice}, "runbook_url": {b.runbook(f)},
 		"writers": partyLines(f, unquoted), "fields": fieldLines(f, unquoted), "evidence": {strings.Join(f.Evidence, " ")},
 		"incident_url": {b.page(f)}, "decision": {f.Decision.Sentence(time.UTC)}, "fix": fixLines(in, plainStyle),
+	}
+	if note := recoveryNote(f); note != "" {
+		topics["description"] = append([]string{note}, f.Details...)
 	}
 	if f.Owner.Name != "" {
 		topics["owner"] = []string{f.Owner.Phrase()}

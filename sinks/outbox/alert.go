@@ -32,6 +32,10 @@ type alert struct {
 	Snoozed bool `json:"snoozed,omitempty"`
 	// RemindAt is when the sink is to be brought up to date, if what it was last told no longer holds.
 	RemindAt time.Time `json:"remindAt,omitzero"`
+	// SeemedOver says that people have reason to think that an outage has ended, and Relapsed that they were told
+	// that it had not.
+	SeemedOver bool `json:"seemedOver,omitempty"`
+	Relapsed   bool `json:"relapsed,omitempty"`
 	// Named has the ids of the incident's findings that a message has named, and Joins counts its Joined messages.
 	Named map[string]bool `json:"named,omitempty"`
 	Joins int             `json:"joins,omitempty"`
@@ -112,7 +116,23 @@ func (n notice) announce() {
 	a.Notified = time.Now()
 	a.Refreshed = a.Notified
 	a.RemindAt = time.Time{}
+	a.SeemedOver = f.Recovering
 	a.Snoozed = false
+}
+
+// noteRelapse has people reminded of an outage that is back after a repair, or after a message that gave no command
+// because it was recovering. That is done once, since some outages come and go for hours.
+func (n notice) noteRelapse() {
+	switch f, a := n.finding, n.alert(); {
+	case !n.sender.Incidents || present.IsState(f) || a.Relapsed:
+	case f.Recovering && f.Repair != "" && !a.SeemedOver:
+		a.SeemedOver = true
+		n.cluster.touch()
+	case !f.Recovering && a.SeemedOver:
+		a.Relapsed = true
+		a.RemindAt = time.Now()
+		n.cluster.touch()
+	}
 }
 
 // widen tells of a finding that does a further harm, at the same severity.

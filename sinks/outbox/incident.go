@@ -131,6 +131,8 @@ func (n notice) leave() (othersOpen bool) {
 	a.Ended, _ = present.First(slices.Insert(a.Ended, at, f), maxEnded)
 	n.queue.markStale(n.alertID)
 	n.rememberEndedWarning()
+	// The members that are left have not relapsed.
+	a.SeemedOver = false
 
 	var worst finding.Severity
 	for id := range n.queue.byAlert[n.alertID] {

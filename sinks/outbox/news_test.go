@@ -146,3 +146,30 @@ func TestAMessageThatComesTooLateIsMarked(t *testing.T) {
 		}
 	})
 }
+
+func TestPeopleAreRemindedOnceOfAnOutageThatOnlySeemedOver(t *testing.T) {
+	for name, c := range map[string]struct {
+		recoveringWhenTold bool
+		repair             string
+		want               []string
+	}{
+		"a repair did not hold":     {repair: "audit-id", want: []string{"firing a", "reminder a"}},
+		"the alert gave no command": {recoveringWhenTold: true, want: []string{"firing a", "reminder a"}},
+		"it only comes and goes":    {want: []string{"firing a"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var chat fakeSink
+				h := start(t, only(&chat, chatPace))
+				outage := critical(fight("a"))
+				outage.Kind, outage.Recovering, outage.Repair = finding.Lockout, c.recoveringWhenTold, c.repair
+				h.tell(fired(outage))
+				for _, recovering := range []bool{true, false, true, false} {
+					h.open[0].Recovering = recovering
+					h.pass(time.Minute)
+				}
+				chat.got(t, c.want...)
+			})
+		})
+	}
+}

@@ -138,6 +138,7 @@ func (s *sender) review(c *cluster, open []finding.Finding) {
 		// An incident's worst finding comes first, so its reminder leads with that.
 		if n.isCovered() && !repeated[n.alertID] && !s.full(q) {
 			repeated[n.alertID] = true
+			n.noteRelapse()
 			n.repeat()
 		}
 	}
