@@ -5,13 +5,16 @@ import (
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
 	"github.com/tussle/tussle/detect"
+	"github.com/tussle/tussle/detect/finding"
 )
 
 const (
@@ -120,6 +123,18 @@ func TestAYoungSteadyLockoutIsNotCalledIntermittent(t *testing.T) {
 	}
 }
 
+func TestALockoutWhoseRepairIsUndoneIsNotCalledIntermittent(t *testing.T) {
+	w := newWorld()
+	reject := func(int) { w.reject("pods", "shop", noEndpoints) }
+	w.rounds(20, 10*time.Second, reject).patch(dana, failing)
+	w.rounds(4, 10*time.Second, func(int) { w.pass("pods", "shop") }).patch(injector, policy(admissionv1.Fail))
+	found := w.rounds(20, 10*time.Second, reject).scan()
+	lockout := found[slices.IndexFunc(found, func(f finding.Finding) bool { return f.Kind == finding.Lockout })]
+	if strings.Contains(lockout.Summary, "intermittent") || lockout.Counts.Requests != 40 {
+		t.Error(lockout.Summary)
+	}
+}
+
 func authorityUntil(t *testing.T, expiry time.Time) string {
 	t.Helper()
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
@@ -156,6 +171,11 @@ func TestBypass(t *testing.T) {
 			neighbour.Message = strings.Replace(neighbour.Message, hookName, "strict.example.com", 1)
 			return w.rounds(5, time.Minute, func(int) { w.failOpen() })
 		}, []string{"warning bypass"}, []string{"strict.example.com calls the same backend", "No Pod behind the Service"}},
+		{"it had the error itself before it was made to fail open", func() *world {
+			w := newWorld(bundle("a real CA"))
+			w.reject("pods", "shop", noEndpoints)
+			return w.rounds(5, time.Minute, func(int) { w.failOpen() })
+		}, []string{"warning bypass"}, []string{"Its errors from when it failed closed show the cause"}},
 		{name: "short", play: bypasses(90, time.Second, "")},
 		{name: "dry runs", play: bypasses(5, time.Minute, "?dryRun=All")},
 	})

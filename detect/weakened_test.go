@@ -84,6 +84,26 @@ func TestWhatGuardsLess(t *testing.T) {
 	}
 }
 
+func TestAWebhookThatWasThereAlreadyIsNoNewName(t *testing.T) {
+	w := newWorld(func(c *admissionv1.MutatingWebhookConfiguration) {
+		c.Webhooks = append(c.Webhooks, c.Webhooks[0])
+		c.Webhooks[1].Name = "twin.example.com"
+	})
+	w.put(dana, func(c *admissionv1.MutatingWebhookConfiguration) { c.Webhooks = c.Webhooks[:1] })
+	if found := w.scan(); len(found) != 1 || !strings.Contains(found[0].Summary, "twin.example.com is deleted") {
+		t.Errorf("findings = %+v", found)
+	}
+}
+
+func TestADeletionLeadsTheSummary(t *testing.T) {
+	w := newWorld()
+	w.patch(dana, failing)
+	w.wait(time.Minute).delete(dana)
+	if found := w.scan(); len(found) != 1 || !strings.Contains(found[0].Summary, "the configuration is deleted") {
+		t.Errorf("findings = %+v", found)
+	}
+}
+
 func TestWhoMayWeakenAGuard(t *testing.T) {
 	after := func(who client, edits ...edit) func() *world {
 		return func() *world {

@@ -23,6 +23,10 @@ func (w *weakened) Describe(s *episode.Draft) {
 	for i := range w.Losses {
 		l := &w.Losses[i]
 		d := deed{s.Parties.Label(&l.By), l.Effect()}
+		// A deletion leads, because it outdoes whatever came before it.
+		if l.Member == DeletedObject {
+			deeds = append([]deed{d}, deeds...)
+		}
 		deeds = words.AppendNew(deeds, d)
 		webhooks[d] = append(webhooks[d], cmp.Or(l.Webhook, "the "+s.Noun()))
 		showLoss(s, l, d.who)

@@ -78,19 +78,19 @@ func weakenings(step *history.Step) Losses {
 		}
 		return Losses{{Member: DeletedObject, Was: before.Raw, Covered: admission.Covered(guards...)}}
 	}
-	// Only what the write itself changed is blamed on it.
-	guards = slices.DeleteFunc(guards, func(g admission.Guard) bool {
-		return !slices.ContainsFunc(step.Own, func(d object.Delta) bool { return d.Field.Webhook == g.Webhook })
-	})
 	after := admission.Guards(manifestOf(step.History, step.Write.Result))
-	guards = slices.DeleteFunc(guards, func(g admission.Guard) bool { return isRenamed(g, after) })
-	return compareGuards(guards, after)
+	// Only what the write itself changed is blamed on it.
+	return compareGuards(slices.DeleteFunc(slices.Clone(guards), func(g admission.Guard) bool {
+		isChanged := slices.ContainsFunc(step.Own, func(d object.Delta) bool { return d.Field.Webhook == g.Webhook })
+		return !isChanged || isRenamed(g, guards, after)
+	}), after)
 }
 
-// isRenamed reports whether a webhook is gone, and another sends as much to the same address.
-func isRenamed(was admission.Guard, after []admission.Guard) bool {
-	isAsStrong := func(is admission.Guard) bool { return len(admission.Weakened(was, is)) == 0 }
-	return !admission.FindGuard(after, was.Webhook).Exists() && slices.ContainsFunc(after, isAsStrong)
+// isRenamed reports whether a webhook is gone, and a new one sends as much to the same address.
+func isRenamed(was admission.Guard, before, after []admission.Guard) bool {
+	return !admission.FindGuard(after, was.Webhook).Exists() && slices.ContainsFunc(after, func(is admission.Guard) bool {
+		return !admission.FindGuard(before, is.Webhook).Exists() && len(admission.Weakened(was, is)) == 0
+	})
 }
 
 func compareGuards(before, after []admission.Guard) Losses {

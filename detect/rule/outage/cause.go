@@ -212,9 +212,11 @@ func (o *outage) borrowCause(c *engine.Cluster, e *episode.Episode) {
 		if other.Subject.Kind == finding.Lockout && theirs.Message != "" && !other.Last.Before(e.First.Add(-window)) &&
 			theirs.Backend.Address == o.Backend.Address && slices.Contains(ofBackend, theirs.Failures.Top()) {
 			o.Traits = words.AppendNew(o.Traits, theirs.Failures.Top())
-			o.Clues = append(o.Clues, fmt.Sprintf("%s calls the same backend and fails closed, so its errors "+
-				"show the cause: %s.",
-				other.Subject.Name, phraseOf(theirs.Failures.Top())))
+			source := other.Subject.Name + " calls the same backend and fails closed, so its errors"
+			if other.Subject.Name == e.Subject.Name {
+				source = "Its errors from when it failed closed"
+			}
+			o.Clues = append(o.Clues, fmt.Sprintf("%s show the cause: %s.", source, phraseOf(theirs.Failures.Top())))
 			return
 		}
 	}

@@ -230,8 +230,10 @@ func (r *rule) isStray(c *engine.Cluster, e *episode.Episode, f *fact.Fact) bool
 	if o.Traffic.Between(o.Recovering, at).Passes >= strayOneIn && !failsOneIn(c, e, strayOneIn, o.Recovering, at) {
 		return true
 	}
+	// What passed between a repair and its undoing says nothing about the backend.
+	wasRepaired := o.Repair.AuditID != "" && o.Repair.Recovering.Equal(o.Recovering)
+	o.Intermittent = o.Intermittent || !wasRepaired
 	o.Recovering = time.Time{}
-	o.Intermittent = true
 	return false
 }
 
