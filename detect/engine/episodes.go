@@ -23,15 +23,7 @@ type Update struct {
 type episodes struct {
 	open recent.Map[episode.Subject, *episode.Episode]
 	// byObject has the same episodes, each object's in order of subject.
-	byObject   map[finding.Object][]*episode.Episode
-	onNoObject []*episode.Episode
-	// asked is the entry of byObject that was used last. Each write has every rule ask about its object.
-	asked struct {
-		ref      finding.Object
-		episodes []*episode.Episode
-		// current is the newest of open, if it is not nil.
-		current *episode.Episode
-	}
+	byObject map[finding.Object][]*episode.Episode
 	resolved recent.Map[episode.Subject, episode.Resolved]
 	// nextDue is no later than any episode's Due. Zero means that none is due.
 	nextDue time.Time
@@ -47,10 +39,7 @@ func (c *Cluster) Current(about episode.Subject, at time.Time) *episode.Episode 
 	if e == nil || !c.Settle(e, at) {
 		return nil
 	}
-	if c.asked.current != e {
-		c.open.Get(about) // It is now the last to be evicted.
-		c.asked.current = e
-	}
+	c.open.Get(about) // It is now the last to be evicted.
 	c.touch(e)
 	return e
 }
@@ -64,24 +53,13 @@ func (c *Cluster) OpenAt(about episode.Subject, at time.Time) *episode.Episode {
 }
 
 // On returns the open episodes whose subject is an object. The list is not to be changed.
-func (c *Cluster) On(ref finding.Object) []*episode.Episode {
-	if ref != c.asked.ref {
-		c.asked.ref = ref
-		c.asked.episodes = c.byObject[ref]
-	}
-	return c.asked.episodes
-}
+func (c *Cluster) On(ref finding.Object) []*episode.Episode { return c.byObject[ref] }
 
 // OnNoObject returns the open episodes that are about something else, such as a webhook's calls.
-func (c *Cluster) OnNoObject() []*episode.Episode { return c.onNoObject }
+func (c *Cluster) OnNoObject() []*episode.Episode { return c.On(finding.Object{}) }
 
 func (c *Cluster) setOn(ref finding.Object, episodes []*episode.Episode) {
-	c.asked.ref = ref
-	c.asked.episodes = episodes
 	c.byObject[ref] = episodes
-	if ref == (finding.Object{}) {
-		c.onNoObject = episodes
-	}
 	if len(episodes) == 0 {
 		delete(c.byObject, ref)
 	}
@@ -141,7 +119,6 @@ func (c *Cluster) Restore(e *episode.Episode) {
 		c.Unseen.Evictions++
 	}
 	c.open.Add(e.Subject, e)
-	c.asked.current = e
 	siblings := c.On(e.Subject.Object)
 	at, _ := slices.BinarySearchFunc(siblings, e, compareSubjects)
 	c.setOn(e.Subject.Object, slices.Concat(siblings[:at], []*episode.Episode{e}, siblings[at:]))
