@@ -20,8 +20,8 @@ const MaxCondition = 1024
 // BadPatchError matches the start of the errors of a patch that cannot be applied, or that leaves no valid object.
 // Such faults in what the client itself sent give 400 or 422, with other words before them.
 const BadPatchError = `Internal\s+error\s+occurred:\s+(\w+\s+operation\s+does\s+not\s+apply|` +
-	`error\s+in\s+\w+\s+for\s+path|testing\s+value|json:\s+cannot\s+unmarshal|illegal\s+base64\s+data|quantities\s+must\s+match|` +
-	`admission\s+webhook\s+\S+\s+attempted\s+to\s+modify)`
+	`error\s+in\s+\w+\s+for\s+path|testing\s+value|json:\s+cannot\s+unmarshal|illegal\s+base64\s+data|` +
+	`quantities\s+must\s+match|admission\s+webhook\s+\S+\s+attempted\s+to\s+modify)`
 
 // BadPatchWords begin the Message of such a call.
 const BadPatchWords = "a webhook's patch does not fit"
