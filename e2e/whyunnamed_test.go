@@ -20,7 +20,8 @@ webhooks:
     admissionReviewVersions: [v1]
   - name: condition.example.com
     matchConditions: [{name: not-system, expression: 'request.namespace != "kube-system"'}]
-    rules: [{operations: [CREATE], apiGroups: [rbac.authorization.k8s.io], apiVersions: [v1], resources: [clusterroles]}]
+    rules:
+      - {operations: [CREATE], apiGroups: [rbac.authorization.k8s.io], apiVersions: [v1], resources: [clusterroles]}
     clientConfig: {url: URL/check, caBundle: BUNDLE}
     sideEffects: None
     admissionReviewVersions: [v1]
