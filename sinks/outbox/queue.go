@@ -217,9 +217,9 @@ func (q *queue) nextMessage(wait time.Duration, committed uint64, hurry bool) (b
 	return best, rank, due
 }
 
-// hasEnded reports whether an alert's resolve is queued.
-func (q *queue) hasEnded(alertID string) bool {
-	return slices.ContainsFunc(q.bySubject[alertID], func(e *entry) bool { return e.Type == sinks.Resolved })
+// holds reports whether an alert has a message of a type in the queue, even one that the sink may have seen.
+func (q *queue) holds(kind sinks.Type, alertID string) bool {
+	return slices.ContainsFunc(q.bySubject[alertID], func(e *entry) bool { return e.Type == kind })
 }
 
 func (q *queue) receipt(alertID string) string { return q.Receipts[q.Threads[alertID]] }

@@ -83,11 +83,10 @@ func (q *queue) catchUp(destination string) {
 		r.Due = time.Time{}
 	}
 	for id, a := range q.Alerts {
-		firingWaits := slices.ContainsFunc(q.bySubject[id], func(e *entry) bool { return e.Type == sinks.Firing })
 		switch {
 		case a.Rejected:
 			a.Notified = time.Time{}
-		case !a.RemindAt.IsZero(), moved && !firingWaits:
+		case !a.RemindAt.IsZero(), moved && !q.holds(sinks.Firing, id):
 			a.RemindAt = time.Now()
 		}
 	}

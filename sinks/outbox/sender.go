@@ -167,7 +167,7 @@ func (s *sender) take(abort context.CancelFunc) (*attempt, <-chan time.Time) {
 // left as it is, since the fight may go on there.
 func (s *sender) markIfOver(a *attempt) {
 	m := &a.batch.Messages[0]
-	if m.Incident == nil || m.Type == sinks.Resolved || !a.queue.hasEnded(a.entries[0].subject) {
+	if m.Incident == nil || m.Type == sinks.Resolved || !a.queue.holds(sinks.Resolved, a.entries[0].subject) {
 		return
 	}
 	if !s.Fleet || len(fightSignatures(m)) == 0 {

@@ -20,7 +20,7 @@ func (o *outage) Describe(s *episode.Draft) {
 	s.Counts.Requests = o.Requests
 	s.Resolution = o.Resolution
 	s.Recovering = !o.Recovering.IsZero() && !o.Intermittent && s.Episode.Ended.IsZero()
-	if o.Repair.Recovering.Equal(o.Recovering) && (s.Recovering || o.Resolution != "") {
+	if o.hasCurrentRepair() && (s.Recovering || o.Resolution != "") {
 		s.Resolution = cmp.Or(o.Resolution, o.Repair.Words)
 		s.Repair = o.Repair.AuditID
 	}

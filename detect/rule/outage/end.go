@@ -22,6 +22,9 @@ type repair struct {
 	Words      string    `json:"words"`
 }
 
+// hasCurrentRepair reports whether Repair was worked out for the present recovery, and not for one that was undone.
+func (o *outage) hasCurrentRepair() bool { return o.Repair.Recovering.Equal(o.Recovering) }
+
 // OnDue says how an outage ended.
 func (o *outage) OnDue(c *engine.Cluster, e *episode.Episode) bool {
 	if e.HasFired() {
@@ -231,7 +234,7 @@ func (r *rule) isStray(c *engine.Cluster, e *episode.Episode, f *fact.Fact) bool
 		return true
 	}
 	// What passed between a repair and its undoing says nothing about the backend.
-	wasRepaired := o.Repair.AuditID != "" && o.Repair.Recovering.Equal(o.Recovering)
+	wasRepaired := o.Repair.AuditID != "" && o.hasCurrentRepair()
 	o.Intermittent = o.Intermittent || !wasRepaired
 	o.Recovering = time.Time{}
 	return false
